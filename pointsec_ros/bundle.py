@@ -1,0 +1,65 @@
+"""What a model bundle says of itself. Reading this needs no Torch."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from pointsec_ros.errors import PointSecError
+
+SHIPPED = Path(__file__).parent / "models"
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Level(Strict):
+    centres: PositiveInt
+    neighbours: PositiveInt
+    width: PositiveInt
+    hops: int = 0
+
+
+class Network(Strict):
+    width: PositiveInt  # at full resolution
+    levels: tuple[Level, ...]
+    summary: PositiveInt
+
+
+class Config(Strict):
+    format: Literal[1] = 1
+    classes: tuple[str, ...] = Field(min_length=1, max_length=256)
+    parts: tuple[int, ...] = ()  # the class that owns each part
+    metric: bool  # upright objects in metres, whose size counts; or else shapes in the unit ball
+    points: PositiveInt
+    code: PositiveInt
+    denoiser: Network
+    encoder: Network
+
+
+def shipped_bundles() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{CONFIG_FILE}"))
+
+
+def find_bundle(name: str | Path) -> Path:
+    """The folder of a shipped bundle's name, or of a path."""
+    folder = SHIPPED / name if name in shipped_bundles() else Path(name).expanduser()
+    if not (folder / CONFIG_FILE).is_file():
+        raise PointSecError(
+            f"no model '{name}': give {', '.join(shipped_bundles())}, "
+            "or a folder made by 'pointsec train'"
+        )
+    return folder
+
+
+def read_config(name: str | Path) -> Config:
+    path = find_bundle(name) / CONFIG_FILE
+    try:
+        return Config.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise PointSecError(f"{path} is not a bundle's: {place} {first['msg']}") from error

@@ -1,0 +1,1 @@
+"""Measurements of the product. Nothing on a vehicle imports this."""

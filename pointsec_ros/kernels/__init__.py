@@ -1,0 +1,126 @@
+"""The irregular operations. Each takes and gives tensors, and runs where its input lives."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pointsec_ros.kernels import cpu
+from pointsec_ros.kernels.cpu.grid import COLUMNS, GRID, MIN_POINTS
+from pointsec_ros.kernels.cpu.points import MAX_NEIGHBOURS
+
+NO_RETURN = 1e30  # the lowest height of an empty cell
+
+
+def _launch(name: str, count: int, first: Tensor, *rest: Tensor | int) -> None:
+    if count:
+        cpu.launch(name, count, first, *rest)
+
+
+def _ints(like: Tensor, *shape: int) -> Tensor:
+    return like.new_empty(shape, dtype=torch.int32)
+
+
+def unpack(data: Tensor, count: int, step: int, offsets: tuple[int, int, int]) -> Tensor:
+    """(count, 3) coordinates from records of `step` bytes that hold little-endian float32."""
+    xyz = data.new_empty((count, 3), dtype=torch.float32)
+    _launch("unpack", count, data, step, *offsets, xyz)
+    return xyz
+
+
+def cell_extremes(xyz: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each point's place (grid row, grid column, ground band), and each cell's low and high.
+
+    Missing returns, whether not finite or all zero, get a negative row and count nowhere.
+    """
+    place = torch.empty_like(xyz)
+    low, high = xyz.new_full((GRID, GRID), NO_RETURN), xyz.new_full((GRID, GRID), -NO_RETURN)
+    _launch("cell_lows", len(xyz), xyz, place, low)
+    _launch("cell_highs", len(xyz), xyz, place, low, high)
+    return place, low, high
+
+
+def stack_columns(xyz: Tensor, place: Tensor, surface: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each point's height above `surface` and node (or GROUND, UNUSABLE), and the column masks."""
+    heights, nodes = xyz.new_empty(len(xyz)), _ints(xyz, len(xyz))
+    masks = _ints(xyz, COLUMNS * COLUMNS).zero_()
+    _launch("mark_columns", len(xyz), xyz, place, surface, heights, masks)
+    _launch("assign_nodes", len(xyz), place, heights, masks, nodes)
+    return heights, nodes, masks
+
+
+def connected_clusters(xyz: Tensor, nodes: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each point's cluster or -1, and each cluster's point count and extent along x, y and z.
+
+    A speck of fewer than MIN_POINTS joins a cluster close by, if there is one. The tables have room
+    for the most clusters that so many points could form; spare rows count no points.
+    """
+    count, room = len(xyz), len(xyz) // MIN_POINTS
+    parents, sizes = _ints(xyz, 2, 2 * len(masks)).zero_()
+    numbers, clusters = torch.empty_like(sizes), _ints(xyz, count)
+    members, bounds = _ints(xyz, room).zero_(), xyz.new_full((room, 6), torch.inf)
+    _launch("link_columns", len(masks), masks, parents)
+    _launch("number_clusters", count, nodes, parents, sizes, numbers, _ints(xyz, 1).zero_())
+    _launch(
+        "label_points", count, xyz, nodes, masks, parents, sizes, numbers, clusters, members, bounds
+    )
+    return clusters, members, -bounds[:, 3:] - bounds[:, :3]
+
+
+def group_points(clusters: Tensor, objects: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
+    """Each point's object, `objects[cluster]` or -1, and the points' indices listed by object.
+
+    Object i owns the list from starts[i] up to starts[i + 1].
+    """
+    point_object, members = torch.empty_like(clusters), torch.empty_like(clusters)
+    _launch("group_points", len(clusters), clusters, objects, starts.clone(), point_object, members)
+    return point_object, members
+
+
+def farthest_points(xyz: Tensor, members: Tensor, starts: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """For each object, `size` indices into xyz in farthest-point order, and how many differ.
+
+    An object with too few distinct points repeats them in the same order.
+    """
+    count = len(starts) - 1
+    chosen, distinct = _ints(xyz, count, size), _ints(xyz, count)
+    _launch("farthest_points", count, xyz.contiguous(), members, starts, size, chosen, distinct)
+    return chosen, distinct
+
+
+def neighbours(queries: Tensor, points: Tensor, distinct: Tensor, k: int) -> Tensor:
+    """(B, Q, k) rows of `points.flatten(0, 1)`: those nearest each of (B, Q, 3), nearest first.
+
+    Only an object's first `distinct` points are searched; if that is under k, the nearest repeats.
+    An index travels in the low bits of its squared distance, so distances that agree to
+    N parts in 2**23 count as ties.
+    """
+    if k > MAX_NEIGHBOURS:
+        raise ValueError(f"at most {MAX_NEIGHBOURS} neighbours can be searched for, not {k}")
+    (count, asked, _), size = queries.shape, points.shape[1]
+    found, index_mask = _ints(points, count, asked, k), (1 << (size - 1).bit_length()) - 1
+    queries, points = queries.float().contiguous(), points.float().contiguous()
+    _launch("neighbours", count * asked, queries, asked, points, size, distinct, k, index_mask, found)
+    return found
+
+
+class _GatherMax(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, features: Tensor, rows: Tensor) -> Tensor:
+        (count, k), width = rows.shape, features.shape[1]
+        pooled, winners = features.new_empty((count, width)), _ints(rows, count, width)
+        _launch("gather_max", pooled.numel(), features, width, rows, k, pooled, winners)
+        context.winners, context.shape = winners, features.shape
+        return pooled
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        spread = gradient.new_zeros(context.shape)
+        return spread.scatter_add_(0, context.winners.long(), gradient), None
+
+
+def gather_max(features: Tensor, near: Tensor) -> Tensor:
+    """(B, Q, C): each channel's maximum over the `neighbours` (B, Q, k) in features (B, N, C)."""
+    flat = features.float().flatten(0, 1).contiguous()
+    pooled: Tensor = _GatherMax.apply(flat, near.flatten(0, 1).contiguous())
+    return pooled.unflatten(0, near.shape[:2])

@@ -1,0 +1,11 @@
+"""The kernels for the CPU. Each takes its number of work items first, as its CUDA twin does."""
+
+from torch import Tensor
+
+from pointsec_ros.kernels.cpu import grid, points
+
+_KERNELS = vars(grid) | vars(points)
+
+
+def launch(name: str, count: int, *arguments: Tensor | int) -> None:
+    _KERNELS[name](count, *(a.detach().numpy() if isinstance(a, Tensor) else a for a in arguments))

@@ -1,0 +1,230 @@
+"""Numba kernels over the ground grid and its columns, and the constants that define both.
+
+A point at (x, y) and range r lies at (x, y) / (CELL + r / HALF) + HALF on the grid. Cells so grow
+with range as a LiDAR's points thin out, and the whole plane fits one small square.
+
+The constants live here because Numba's cache notices changes to this file only.
+"""
+
+import numpy as np
+from numba import njit, prange
+
+from pointsec_ros.arrays import Floats, Ints
+
+CELL = 0.4  # metres, at the origin
+GRID = 192
+HALF = GRID // 2
+OVERHANG = 1.5  # points this far above a cell's lowest one say nothing about its flatness
+
+GROUND_BAND = 0.18  # open ground is this thick, plus GROUND_BAND_GROWTH for each metre of range
+GROUND_BAND_GROWTH = 0.002
+FOOT_BAND = 0.05  # under something that stands on it, so that wheels and feet keep their owner
+
+SPLIT = 3  # each cell holds SPLIT x SPLIT columns
+MARGIN = 3  # empty columns around the grid spare every neighbour search its bounds check
+COLUMNS = GRID * SPLIT + 2 * MARGIN
+
+# A column is a bit mask of the slabs above the ground that hold points. Its low and its high slabs
+# are two nodes of a graph, so that a car is not joined to the tree above it.
+SLAB = 0.25
+SLABS = 24
+FOOT_SLABS = 0b1111
+LOW_SLABS = (1 << 9) - 1
+MAX_SLAB_GAP = 7
+SLAB_GAP_GROWTH = 0.1  # slabs a metre of range: a 16-beam sensor's rings are 0.035 m a metre apart
+NEAR = 20.0  # within this range low nodes join only those they touch, to keep people off walls
+MIN_POINTS = 10
+
+GROUND = -2  # in place of a point's node
+UNUSABLE = -1
+
+
+@njit(inline="always")
+def _cell(place: Floats, i: int) -> tuple[int, int]:
+    return min(int(place[i, 0]), GRID - 1), min(int(place[i, 1]), GRID - 1)
+
+
+@njit(inline="always")
+def _column(place: Floats, i: int) -> int:
+    row, column = int(place[i, 0] * SPLIT), int(place[i, 1] * SPLIT)
+    last = GRID * SPLIT - 1
+    return (min(row, last) + MARGIN) * COLUMNS + min(column, last) + MARGIN
+
+
+@njit(inline="always")
+def _slab_bit(height: float) -> int:
+    return 1 << int(min(max(height / SLAB, 0), SLABS - 1))
+
+
+@njit(inline="always")
+def _slabs(masks: Ints, node: int) -> int:
+    return masks[node >> 1] & (~LOW_SLABS if node & 1 else LOW_SLABS)  # type: ignore[no-any-return]
+
+
+@njit(inline="always")
+def _range(column: int) -> float:
+    u, v = column // COLUMNS - COLUMNS / 2 + 0.5, column % COLUMNS - COLUMNS / 2 + 0.5
+    cells = float(np.sqrt(u * u + v * v)) / SPLIT
+    return CELL * cells / max(1 - cells / HALF, 0.01)
+
+
+@njit(inline="always")
+def _within_reach(slabs: int, distance: float) -> int:
+    for _ in range(min(1 + int(distance * SLAB_GAP_GROWTH), MAX_SLAB_GAP)):
+        slabs |= slabs << 1 | slabs >> 1
+    return slabs
+
+
+@njit(inline="always")
+def _root(parents: Ints, node: int) -> int:
+    while parents[node]:  # node 0 lies in the margin, so 0 can mean "no parent"
+        node = parents[node]
+    return node
+
+
+@njit(inline="always")
+def _root_halving(parents: Ints, node: int) -> int:
+    while parents[node]:
+        above = parents[node]
+        if parents[above]:
+            parents[node] = parents[above]
+        node = above
+    return node
+
+
+@njit(cache=True, parallel=True, error_model="numpy")
+def cell_lows(count: int, xyz: Floats, place: Floats, low: Floats) -> None:
+    for i in prange(count):
+        x, y = xyz[i, 0], xyz[i, 1]
+        distance = np.sqrt(x * x + y * y)
+        size = np.float32(CELL) + distance / np.float32(HALF)
+        usable = np.isfinite(distance + xyz[i, 2] * xyz[i, 2]) and (distance > 0 or xyz[i, 2] != 0)
+        place[i, 0] = max(x / size + np.float32(HALF), 0) if usable else UNUSABLE
+        place[i, 1] = max(y / size + np.float32(HALF), 0)
+        place[i, 2] = np.float32(GROUND_BAND) + np.float32(GROUND_BAND_GROWTH) * distance
+    for i in range(count):
+        if place[i, 0] >= 0:
+            cell = _cell(place, i)
+            low[cell] = min(low[cell], xyz[i, 2])
+
+
+@njit(cache=True)
+def cell_highs(count: int, xyz: Floats, place: Floats, low: Floats, high: Floats) -> None:
+    for i in range(count):
+        if place[i, 0] >= 0:
+            cell = _cell(place, i)
+            if xyz[i, 2] - low[cell] < OVERHANG:
+                high[cell] = max(high[cell], xyz[i, 2])
+
+
+@njit(cache=True, parallel=True)
+def mark_columns(
+    count: int, xyz: Floats, place: Floats, surface: Floats, heights: Floats, masks: Ints
+) -> None:
+    for i in prange(count):
+        if place[i, 0] < 0:
+            heights[i] = np.nan
+            continue
+        u, v = place[i, 0] - 0.5, place[i, 1] - 0.5
+        row, column = min(int(u), GRID - 2), min(int(v), GRID - 2)
+        u, v = u - row, v - column
+        before = surface[row, column] * (1 - v) + surface[row, column + 1] * v
+        after = surface[row + 1, column] * (1 - v) + surface[row + 1, column + 1] * v
+        heights[i] = xyz[i, 2] - (before * (1 - u) + after * u)
+    for i in range(count):
+        if heights[i] > place[i, 2]:
+            masks[_column(place, i)] |= _slab_bit(heights[i])
+
+
+@njit(cache=True, parallel=True)
+def assign_nodes(count: int, place: Floats, heights: Floats, masks: Ints, nodes: Ints) -> None:
+    for i in prange(count):
+        if place[i, 0] < 0:
+            nodes[i] = UNUSABLE
+            continue
+        column = _column(place, i)
+        if heights[i] > place[i, 2]:
+            nodes[i] = 2 * column + (_slab_bit(heights[i]) > LOW_SLABS)
+        elif heights[i] > FOOT_BAND and masks[column] & FOOT_SLABS:
+            nodes[i] = 2 * column
+        else:
+            nodes[i] = GROUND
+
+
+@njit(cache=True)
+def link_columns(count: int, masks: Ints, parents: Ints) -> None:
+    for column in range(count):
+        if not masks[column]:
+            continue
+        distance = _range(column)
+        for node in range(2 * column, 2 * column + 2):
+            slabs = _within_reach(_slabs(masks, node), distance)
+            if not slabs:
+                continue
+            reach = 2 if node & 1 or distance > NEAR else 1
+            root = _root_halving(parents, node)
+            for row in range(-reach, reach + 1):
+                side = 1 if abs(row) == 2 else reach
+                for beside in range(column + row * COLUMNS - side, column + row * COLUMNS + side + 1):
+                    if not masks[beside] & slabs:
+                        continue
+                    for other in range(2 * beside, 2 * beside + 2):
+                        if _slabs(masks, other) & slabs:
+                            other_root = _root_halving(parents, other)
+                            if other_root != root:
+                                parents[max(root, other_root)] = min(root, other_root)
+                                root = min(root, other_root)
+
+
+@njit(cache=True)
+def number_clusters(
+    count: int, nodes: Ints, parents: Ints, sizes: Ints, numbers: Ints, total: Ints
+) -> None:
+    for i in range(count):
+        if nodes[i] >= 0:
+            root = _root_halving(parents, nodes[i])
+            sizes[root] += 1
+            if sizes[root] == MIN_POINTS:
+                numbers[root] = total[0]
+                total[0] += 1
+
+
+@njit(inline="always")
+def _nearest_large_root(node: int, masks: Ints, parents: Ints, sizes: Ints) -> int:
+    slabs = _within_reach(_slabs(masks, node), _range(node >> 1))
+    nearest, found = MARGIN * MARGIN + 1, 0
+    for row in range(-MARGIN, MARGIN + 1):
+        for side in range(-MARGIN, MARGIN + 1):
+            other = node + 2 * (row * COLUMNS + side)
+            if row * row + side * side < nearest and _slabs(masks, other) & slabs:
+                root = _root(parents, other)
+                if sizes[root] >= MIN_POINTS:
+                    nearest, found = row * row + side * side, root
+    return found
+
+
+@njit(cache=True, parallel=True)
+def label_points(
+    count: int,
+    xyz: Floats,
+    nodes: Ints,
+    masks: Ints,
+    parents: Ints,
+    sizes: Ints,
+    numbers: Ints,
+    clusters: Ints,
+    members: Ints,
+    bounds: Floats,
+) -> None:
+    for i in prange(count):
+        root = _root(parents, nodes[i]) if nodes[i] >= 0 else 0
+        if root and sizes[root] < MIN_POINTS:
+            root = _nearest_large_root(nodes[i], masks, parents, sizes)
+        clusters[i] = numbers[root] if root else -1
+    for i in range(count):
+        cluster = clusters[i]
+        if cluster >= 0:
+            members[cluster] += 1
+            for axis in range(3):
+                bounds[cluster, axis] = min(bounds[cluster, axis], xyz[i, axis])
+                bounds[cluster, axis + 3] = min(bounds[cluster, axis + 3], -xyz[i, axis])

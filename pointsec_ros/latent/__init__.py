@@ -1,0 +1,1 @@
+"""Latent encryption (PointFlowGMM). The mixture and the mask need no Torch."""

@@ -1,0 +1,161 @@
+"""A trained bundle, ready to purify, classify and encode objects."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from pointsec_ros import kernels
+from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.bundle import CONFIG_FILE, WEIGHTS_FILE, Config, find_bundle, read_config
+from pointsec_ros.devices import choose_device
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.latent.encoder import Encoder, Encoding
+from pointsec_ros.latent.flows import PointFlow
+from pointsec_ros.purify.patches import deal_patches
+from pointsec_ros.purify.purifier import Purifier
+from pointsec_ros.purify.schedule import find_schedule
+from pointsec_ros.scene.objects import Objects, bounding_balls, sample_batch
+
+_POINTS_AT_ONCE = 1 << 15  # keeps a large batch in the CPU's cache, and its memory flat
+
+
+@dataclass(frozen=True)
+class Recognition:
+    points: Tensor  # (B, N, 3) purified, in the frame of the input
+    codes: Tensor  # (B, code)
+    classes: Tensor  # (B,)
+    components: Tensor  # (B, N) each point's part, or its object's class where there are no parts
+
+
+class Model(nn.Module):
+    def __init__(self, config: Config, schedule: str = "fast", seed: int | None = None) -> None:
+        super().__init__()
+        self.config, self.schedule = config, find_schedule(schedule)
+        self.purifier = Purifier(config)
+        self.encoder = Encoder(config)
+        self.point_flow = PointFlow(config.code)
+        self.register_buffer("part_owners", torch.tensor(config.parts), persistent=False)
+        self.digest = ""
+        self._seeds = secrets.SystemRandom() if seed is None else Random(seed)
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.config.classes)
+
+    @property
+    def device(self) -> torch.device:
+        return self.purifier.sigmas.device
+
+    @torch.inference_mode()
+    def purify(self, points: ArrayLike) -> Floats:
+        """(B, N, 3) objects in, purified objects out: point for point, in the same frame."""
+        batch, origins = self._upload(points)
+        count, size, _ = batch.shape
+        starts = torch.arange(count + 1, device=self.device) * size
+        purified = self.purify_points(batch.flatten(0, 1), starts).view(batch.shape)
+        return purified.cpu().numpy() + origins
+
+    @torch.inference_mode()
+    def classify(self, points: ArrayLike) -> Ints:
+        """(B,) indices into `classes`, of the objects once purified."""
+        objects = sample_batch(self._upload(points)[0], self.config.points)
+        return self.recognise(objects).classes.cpu().numpy()
+
+    @torch.inference_mode()
+    def segment(self, points: ArrayLike) -> Ints:
+        """(B, N) part indices."""
+        if not self.config.parts:
+            raise PointSecError("this model has no parts: train one on data with part labels")
+        batch = self._upload(points)[0]
+        objects = sample_batch(batch, self.config.points)
+        nearest = kernels.neighbours(batch, objects.points, objects.distinct, 1)[..., 0]
+        return self.recognise(objects).components.flatten()[nearest].cpu().numpy()
+
+    def recognise(self, objects: Objects) -> Recognition:
+        """Purify the objects, then encode and classify them."""
+        if not objects:
+            nothing = objects.points[..., 0].long()
+            codes = objects.points.new_empty((0, self.config.code))
+            return Recognition(objects.points, codes, nothing[:, 0], nothing)
+        parts = [self._recognise(objects[rows]) for rows in self._slices(len(objects))]
+        return Recognition(*map(torch.cat, zip(*parts, strict=True)))
+
+    def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
+        """Purify every point of objects of any size: object i is xyz[starts[i]:starts[i + 1]]."""
+        rows, distinct = deal_patches(xyz, starts, self.config.points, local=self.config.metric)
+        purified = torch.empty_like(xyz)
+        for some in self._slices(len(rows)):
+            points, centre, unit = self.normalise(xyz[rows[some]])
+            purified[rows[some]] = self._purify(points, distinct[some]) * unit + centre
+        return purified
+
+    def normalise(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The points as the networks take them, and the centre and unit that undo it."""
+        centre, radius = bounding_balls(points)
+        unit = torch.ones_like(radius) if self.config.metric else radius
+        return (points - centre) / unit, centre, unit
+
+    def components(self, encoding: Encoding, classes: Tensor, size: int) -> Tensor:
+        if encoding.part_scores is None:
+            return classes[:, None].expand(-1, size)
+        foreign = self.part_owners != classes[:, None, None]
+        return encoding.part_scores.masked_fill(foreign, -torch.inf).argmax(2)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=2) + "\n")
+        (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(self.state_dict()))
+
+    def _recognise(self, objects: Objects) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        points, centre, unit = self.normalise(objects.points)
+        points = self._purify(points, objects.distinct)
+        encoding = self.encoder(replace(objects, points=points))
+        classes = encoding.class_scores.argmax(1)
+        components = self.components(encoding, classes, points.shape[1])
+        return points * unit + centre, encoding.codes, classes, components
+
+    def _purify(self, points: Tensor, distinct: Tensor) -> Tensor:
+        generator = torch.Generator(self.device).manual_seed(self._seeds.getrandbits(63))
+        purified: Tensor = self.purifier(points, distinct, self.schedule, generator)
+        return purified
+
+    def _slices(self, count: int) -> list[slice]:
+        step = max(1, _POINTS_AT_ONCE // self.config.points)
+        return [slice(first, first + step) for first in range(0, count, step)]
+
+    def _upload(self, points: ArrayLike) -> tuple[Tensor, Floats]:
+        """Each object relative to its first point, so that float32 holds it wherever it lies."""
+        array = np.asarray(points)
+        if array.ndim != 3 or array.shape[2] != 3 or not array.shape[1]:
+            raise PointSecError(f"objects must have the shape (B, N, 3), not {array.shape}")
+        if not np.isfinite(array).all():
+            raise PointSecError("objects must not hold NaN or infinity")
+        array = array.astype(np.result_type(array, np.float32), copy=False)
+        origins = array[:, :1]
+        relative = np.ascontiguousarray(array - origins, np.float32)
+        return torch.from_numpy(relative).to(self.device), origins
+
+
+def load_model(
+    name: str | Path = "lidar", device: str = "auto", schedule: str = "fast", seed: int | None = None
+) -> Model:
+    """A shipped bundle by name, or one made by `pointsec train` by path.
+
+    The purifier's noise is unpredictable unless `seed` is given.
+    """
+    model, path = Model(read_config(name), schedule, seed), find_bundle(name) / WEIGHTS_FILE
+    try:
+        weights = path.read_bytes()
+        model.load_state_dict(safetensors.torch.load(weights))
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        raise PointSecError(f"{path} is missing, damaged, or does not fit {CONFIG_FILE}") from error
+    model.digest = hashlib.sha256(weights).hexdigest()
+    return model.to(choose_device(device)).eval().requires_grad_(False)

@@ -1,0 +1,1 @@
+"""Adaptive diffusion purification (Ada3Diff)."""

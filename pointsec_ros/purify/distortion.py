@@ -1,0 +1,64 @@
+"""How far points lie from the planes through their neighbours."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pointsec_ros import kernels
+
+NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class Patches:
+    """The neighbourhood of each of P points. Components come first, which keeps each op flat."""
+
+    radius: Tensor  # (P,) root mean square, around the neighbours' mean
+    to_mean: Tensor  # (3, P)
+    to_plane: Tensor  # (3, P)
+    shape: Tensor  # (6, P) xx, yy, zz, xy, yz, zx of the covariance, whose trace is 1
+
+
+def fit_patches(points: Tensor, near: Tensor) -> Patches:
+    xyz = points.flatten(0, 1).T.contiguous()
+    powers = torch.cat([xyz, xyz * xyz, xyz * xyz.roll(-1, 0)]).T.contiguous()
+    moments = functional.embedding_bag(near.flatten(0, 1), powers, mode="mean").T.contiguous()
+    mean = moments[:3]
+    variances = (moments[3:6] - mean * mean).clamp_min(1e-9)
+    trace = variances.sum(0)
+    squares, products = variances / trace, (moments[6:] - mean * mean.roll(-1, 0)) / trace
+    products = products.clamp(-0.5, 0.5)
+    to_mean = mean - xyz
+
+    # Less its smallest eigenvalue, the covariance has an adjugate that projects onto the normal.
+    diagonal, beside = _adjugate(squares - _smallest_eigenvalue(squares, products), products)
+    projected = diagonal * to_mean + beside * to_mean.roll(-1, 0) + (beside * to_mean).roll(1, 0)
+    to_plane = projected / diagonal.abs().sum(0).clamp_min(1e-5)
+    return Patches(trace.sqrt(), to_mean, to_plane, torch.cat([squares, products]))
+
+
+def _adjugate(squares: Tensor, products: Tensor) -> tuple[Tensor, Tensor]:
+    following, last = products.roll(-1, 0), squares.roll(1, 0)
+    diagonal = squares.roll(-1, 0) * last - following * following
+    return diagonal, following * products.roll(1, 0) - products * last
+
+
+def _smallest_eigenvalue(squares: Tensor, products: Tensor) -> Tensor:
+    """Of symmetric 3 x 3 matrices with trace 1, by the trigonometric solution of the cubic."""
+    centred = squares - 1 / 3
+    spread = ((centred * centred + 2 * products * products).sum(0) / 6).clamp_min(1e-10).sqrt()
+    (a, b, c), (d, e, f) = centred, products
+    determinant = a * (b * c - e * e) + d * (2 * e * f - c * d) - b * f * f
+    angle = (determinant / (2 * spread * spread * spread)).clamp(-1 + 1e-6, 1 - 1e-6).acos() / 3
+    return 1 / 3 + 2 * spread * (angle + 2 * math.pi / 3).cos()
+
+
+def estimate_distortion(points: Tensor, distinct: Tensor) -> Tensor:
+    """(B,): the mean distance of an object's points from the planes through their neighbours."""
+    to_plane = fit_patches(points, kernels.neighbours(points, points, distinct, NEIGHBOURS)).to_plane
+    distances = (to_plane * to_plane).sum(0).clamp_min(1e-18).sqrt().view(points.shape[:2])
+    counted = torch.arange(points.shape[1], device=points.device) < distinct[:, None]
+    return (distances * counted).sum(1) / distinct

@@ -1,0 +1,1 @@
+"""From a sweep's points to its ground and its objects."""

@@ -1,0 +1,34 @@
+"""The object-sized clusters of what stands on the ground."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pointsec_ros import kernels
+from pointsec_ros.scene.ground import Ground
+
+MAX_LENGTH = 25.0  # metres: longer than any road vehicle, so anything larger is background
+MAX_OBJECTS = 4096
+
+
+@dataclass(frozen=True)
+class Clusters:
+    point_object: Tensor  # (N,) each point's object, or -1
+    members: Tensor  # indices of points; object i owns members[starts[i]:starts[i + 1]]
+    starts: Tensor
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+
+def find_clusters(xyz: Tensor, ground: Ground) -> Clusters:
+    clusters, counts, extents = kernels.connected_clusters(xyz, ground.nodes, ground.masks)
+    kept = ((counts > 0) & (extents.norm(dim=1) <= MAX_LENGTH)).nonzero()[:, 0]
+    if len(kept) > MAX_OBJECTS:
+        kept = kept[counts[kept].topk(MAX_OBJECTS).indices]
+    objects = torch.full_like(counts, -1)
+    objects[kept] = torch.arange(len(kept), dtype=torch.int32, device=xyz.device)
+    starts = functional.pad(counts[kept].cumsum(0, dtype=torch.int32), (1, 0))
+    return Clusters(*kernels.group_points(clusters, objects, starts), starts)

@@ -1,0 +1,1 @@
+"""Data sets, the street simulator and the training loops. Nothing on a vehicle imports this."""

@@ -1,0 +1,39 @@
+"""Find a data set in whichever form the user has it."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from numpy.random import Generator
+from tqdm import tqdm
+
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.training.examples import DataSet, in_scenes, read_npz
+from pointsec_ros.training.harvest import harvest, seen_otherwise, simulated_sweeps
+from pointsec_ros.training.street.layout import CLASSES
+from pointsec_ros.training.sweeps import read_sweeps
+
+_VIEWS = 12  # of each real sweep, while there are few
+_ENOUGH_EXAMPLES = 100_000
+
+
+def road_objects(root: Path, split: str) -> DataSet:
+    """The ready-cut objects, where the folder has them."""
+    path = root / "objects.npz"
+    return read_npz(path, split) if path.exists() else DataSet(CLASSES, [])
+
+
+def road_training_set(root: Path, skip: Sequence[str], simulated: int, rng: Generator) -> DataSet:
+    data = road_objects(root, "train")
+    data = data.only(not in_scenes(example.scene, skip) for example in data.examples)
+    for sweep in tqdm(read_sweeps(root, "train"), "real sweeps"):
+        if not in_scenes(sweep.scene, skip):
+            data.examples.extend(harvest(sweep, rng))
+            for _ in range(_VIEWS - 1 if len(data.examples) < _ENOUGH_EXAMPLES else 0):
+                data.examples.extend(harvest(seen_otherwise(sweep, rng), rng))
+    if not data.examples:
+        raise PointSecError(f"no labelled objects or sweeps in {root}: see docs/training.md")
+    if data.classes == CLASSES:
+        for sweep in tqdm(islice(simulated_sweeps(rng), simulated), "simulated sweeps", simulated):
+            data.examples.extend(harvest(sweep, rng))
+    return data

@@ -1,0 +1,62 @@
+"""Training objects as the scene stage really cuts them out: fragments, neighbours and all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from pointsec_ros.scene.clusters import find_clusters
+from pointsec_ros.scene.ground import find_ground
+from pointsec_ros.training.examples import SIMULATED, Example
+from pointsec_ros.training.street.layout import random_street
+from pointsec_ros.training.street.scanner import Sensor, scan
+from pointsec_ros.training.street.solids import yaw_matrix
+from pointsec_ros.training.sweeps import UNKNOWN, Sweep
+
+_MOST_POINTS = 768
+_MAJORITY = 0.55
+
+
+def harvest(sweep: Sweep, rng: Generator) -> Iterator[Example]:
+    """Each cluster, under the label that most of its points have."""
+    xyz = torch.from_numpy(sweep.xyz)
+    ground = find_ground(xyz)
+    clusters = find_clusters(xyz, ground)
+    heights = ground.heights.numpy()
+    for members in np.split(clusters.members.numpy(), clusters.starts.numpy())[1:-1]:
+        votes = np.bincount(sweep.labels[members] - UNKNOWN)
+        label = int(votes.argmax()) + UNKNOWN
+        if label != UNKNOWN and votes.max() >= _MAJORITY * len(members):
+            kept = rng.permutation(members)[:_MOST_POINTS]
+            yield Example(sweep.xyz[kept], label, sweep.scene, float(heights[members].min()))
+
+
+def seen_otherwise(sweep: Sweep, rng: Generator) -> Sweep:
+    """The sweep on another grid, and half the time through a sensor with fewer beams."""
+    xyz = sweep.xyz
+    kept = np.ones(len(xyz), bool)
+    if rng.random() < 0.5:
+        elevation = np.degrees(np.arctan2(xyz[:, 2], np.hypot(xyz[:, 0], xyz[:, 1])))
+        kept = (elevation + rng.uniform(0, 2)) % rng.uniform(0.7, 2) < 0.42
+    moved = xyz[kept] @ yaw_matrix(rng.uniform(0, 7)) * rng.uniform(0.95, 1.05)
+    moved += rng.normal(0, 0.7, 3)
+    return Sweep(sweep.scene, moved.astype(np.float32), sweep.labels[kept], None)
+
+
+def simulated_sweeps(rng: Generator) -> Iterator[Sweep]:
+    """Random streets through random sensors, without end."""
+    while True:
+        street = random_street(rng, 90)
+        for along in (-15.0, 15.0):
+            beams = int(rng.choice([16, 32, 40, 64, 64, 64, 128]))
+            lowest = -15.0 if beams == 16 else rng.uniform(-26, -14)
+            highest = 15.0 if beams == 16 else rng.uniform(2, 12)
+            height = rng.uniform(1.6, 2.2) if rng.random() < 0.85 else rng.uniform(0.6, 3)
+            azimuths = int(rng.uniform(1000, 2200))
+            sensor = Sensor(beams, azimuths, lowest, highest, height, rng.uniform(0.004, 0.025))
+            seen = scan(street, sensor, rng, along)
+            lean = np.eye(3, dtype=np.float32)
+            lean[:2, 2] = rng.normal(0, 0.02, 2)
+            lean[2, :2] = -lean[:2, 2]
+            yield Sweep(SIMULATED, seen.xyz @ lean, seen.labels, seen.is_ground)

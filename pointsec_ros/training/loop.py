@@ -1,0 +1,75 @@
+"""One resumable optimisation."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+_SAVE_EVERY = 60.0  # seconds
+
+
+def optimise(
+    network: nn.Module,
+    loss_of_batch: Callable[[], Tensor],
+    steps: int,
+    rate: float,
+    checkpoint: Path,
+) -> None:
+    """Train for `steps` in all, going on from `checkpoint` if it exists."""
+    parameters = list(network.parameters())
+    hidden = [p for p in parameters if p.ndim == 2 and min(p.shape) >= 16]
+    rest = [p for p in parameters if p.ndim != 2 or min(p.shape) < 16]
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.Muon(hidden, rate, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True),
+    ]
+    done = _resume(checkpoint, network, optimisers) if checkpoint.exists() else 0
+    device, saved, average = parameters[0].device, time.monotonic(), 0.0
+    # Without hardware for it, bfloat16 is many times slower than float32.
+    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    network.train()
+    progress = tqdm(range(done, steps), checkpoint.stem, steps, initial=done, mininterval=2)
+    for step in progress:
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            loss = loss_of_batch()
+        loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(parameters, 2.0, error_if_nonfinite=True)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, 1.4 * (1 - step / steps))
+            optimiser.step()
+            optimiser.zero_grad()
+        average += (loss.item() - average) / min(step - done + 1, 100)
+        progress.set_postfix(loss=f"{average:.4f}", refresh=False)
+        if time.monotonic() - saved > _SAVE_EVERY or step + 1 == steps:
+            _save(checkpoint, network, optimisers, step + 1)
+            saved = time.monotonic()
+    network.eval()
+
+
+def _save(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], step: int) -> None:
+    tensors = {"step": torch.tensor(step)}
+    tensors |= {f"network/{name}": value for name, value in network.state_dict().items()}
+    for number, optimiser in enumerate(optimisers):
+        for index, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": value for name, value in state.items()}
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(safetensors.torch.save(tensors))
+    partial.replace(path)
+
+
+def _resume(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
+    tensors = safetensors.torch.load_file(path)
+
+    def under(prefix: str) -> dict[str, Tensor]:
+        return {n.removeprefix(prefix): v for n, v in tensors.items() if n.startswith(prefix)}
+
+    network.load_state_dict(under("network/"))
+    for number, optimiser in enumerate(optimisers):
+        saved = optimiser.state_dict()
+        states = {index: under(f"{number}/{index}/") for index in saved["param_groups"][0]["params"]}
+        optimiser.load_state_dict(saved | {"state": {i: s for i, s in states.items() if s}})
+    return int(tensors["step"])

@@ -1,0 +1,50 @@
+"""What the denoiser, and then the encoder and flows, are trained to do."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pointsec_ros.latent.flows import gaussian_nll
+from pointsec_ros.model import Model
+from pointsec_ros.purify.schedule import DEPTHS
+from pointsec_ros.scene.objects import Objects, bounding_balls, repeat_distinct
+from pointsec_ros.training.batches import Batch
+
+SHAPE_WEIGHT, POINT_WEIGHT, ANGULAR_WEIGHT = 0.3, 0.1, 0.1
+
+
+def denoising_loss(model: Model, objects: Objects) -> Tensor:
+    """The share of the added noise's energy that is left."""
+    clean = model.normalise(objects.points)[0]
+    depth = torch.randint(1, max(DEPTHS) + 1, (len(clean),), device=clean.device)
+    sigma = model.purifier.sigmas[depth]
+    noise = repeat_distinct(torch.randn_like(clean), objects.distinct) * sigma[:, None, None]
+    restored: Tensor = model.purifier.denoiser(clean + noise, objects.distinct, sigma)
+    return ((restored - clean) / sigma[:, None, None]).square().mean()
+
+
+def latent_loss(model: Model, batch: Batch, purified_share: float, angular: float) -> Tensor:
+    """PointFlowGMM's three losses, and the mixtures' cross-entropy, which sharpens their borders."""
+    objects = batch.objects
+    points = model.normalise(objects.points)[0]
+    if some := round(len(points) * purified_share):
+        with torch.no_grad():
+            purified = model.purifier(points[:some], objects.distinct[:some], model.schedule, None)
+        points = torch.cat([purified, points[some:]])
+    encoding = model.encoder(replace(objects, points=points))
+    loss = functional.cross_entropy(encoding.class_scores, batch.labels, label_smoothing=0.1)
+    if encoding.part_scores is not None and batch.parts is not None:
+        scores, parts = encoding.part_scores.flatten(0, 1), batch.parts.flatten()
+        loss = loss + 3 * functional.cross_entropy(scores, parts, label_smoothing=0.05)
+    residuals = encoding.codes - model.encoder.means[batch.labels]
+    loss = loss + SHAPE_WEIGHT * gaussian_nll(residuals, encoding.log_determinant)
+
+    with torch.autocast(points.device.type, enabled=False):
+        centre, radius = bounding_balls(points)
+        unit = ((points - centre) / radius)[:, :64]  # any prefix covers the object
+        latent, log_determinant = model.point_flow(unit, encoding.codes)
+        loss = loss + POINT_WEIGHT * gaussian_nll(latent, log_determinant)
+        cosine = functional.cosine_similarity(unit, latent, dim=2)
+        return loss + angular * (cosine - torch.empty_like(cosine).uniform_(-1, 1)).abs().mean()

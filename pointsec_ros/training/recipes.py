@@ -1,0 +1,38 @@
+"""The size of each bundle's networks, and how long they train."""
+
+from dataclasses import dataclass
+
+from pointsec_ros.bundle import Level, Network
+
+
+@dataclass(frozen=True)
+class Recipe:
+    metric: bool
+    points: int
+    code: int
+    denoiser: Network
+    encoder: Network
+    batch: int
+    denoiser_steps: int
+    encoder_steps: int
+    purified_share: float  # of each batch that trains the encoder
+
+
+def _network(width: int, summary: int, *levels: tuple[int, int, int, int]) -> Network:
+    stages = (Level(centres=c, neighbours=k, width=w, hops=h) for c, k, w, h in levels)
+    return Network(width=width, levels=tuple(stages), summary=summary)
+
+
+RECIPES = {
+    "lidar": Recipe(
+        metric=True,
+        points=128,
+        code=16,
+        denoiser=_network(32, 64, (24, 16, 48, 0)),
+        encoder=_network(16, 256, (40, 10, 48, 1), (12, 10, 112, 1)),
+        batch=128,
+        denoiser_steps=2000,
+        encoder_steps=8000,
+        purified_share=0.75,
+    ),
+}

@@ -1,0 +1,1 @@
+"""A ray-cast simulator of streets, for training, tests, the demo and the benchmark."""
