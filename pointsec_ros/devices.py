@@ -1,4 +1,71 @@
-"""Where the work runs."""
+"""Where the work runs, and how arrays get there and back."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pointsec_ros.errors import PointSecError
+
+_log = logging.getLogger(__name__)
+
+# Freeing one large block teaches glibc to keep those of a sweep's size instead of returning them
+# to the kernel, which would cost a third of each sweep's time in page faults.
+np.empty(31 << 20, np.uint8)
+
+
 def choose_device(name: str) -> torch.device:
-    return torch.device("cpu")
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise PointSecError(f"device must be auto, cpu, cuda or cuda:N, not '{name}'")
+    if name == "cpu":
+        return torch.device("cpu")
+    index = int(name.partition(":")[2] or 0)
+    obstacle = _cuda_obstacle(index)
+    if obstacle and name != "auto":
+        raise PointSecError(f"device {name} cannot be used: {obstacle}")
+    if obstacle:
+        _log.info("device: cpu (%s)", obstacle)
+        return torch.device("cpu")
+    _log.info("device: cuda:%d (%s)", index, torch.cuda.get_device_name(index))
+    return torch.device("cuda", index)
+
+
+def _cuda_obstacle(index: int) -> str | None:
+    if not torch.cuda.is_available():
+        return "Torch finds no NVIDIA GPU"
+    if index >= torch.cuda.device_count():
+        return f"this host has only {torch.cuda.device_count()} GPU(s)"
+    return None if find_spec("cupy") else "CuPy is missing: install the package's [gpu] extra"
+
+
+def upload(array: NDArray[Any], device: torch.device) -> Tensor:
+    """A contiguous copy on the device. On the way to a GPU it is pinned, and nothing waits."""
+    dtype = torch.from_numpy(np.empty(0, array.dtype)).dtype
+    staging = torch.empty(array.shape, dtype=dtype, pin_memory=device.type == "cuda")
+    staging.numpy()[...] = array
+    return staging.to(device, non_blocking=True)
+
+
+def download(tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
+    """All the tensors as arrays, for one wait on the GPU."""
+    copies = {name: tensor.to("cpu", non_blocking=True) for name, tensor in tensors.items()}
+    for device in {tensor.device for tensor in tensors.values() if tensor.is_cuda}:
+        torch.cuda.current_stream(device).synchronize()
+    return {name: tensor.numpy() for name, tensor in copies.items()}
+
+
+@contextmanager
+def surviving_full_memory() -> Iterator[None]:
+    """Torch allocates all GPU memory, the kernels' included, so this is the only way to run out."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        torch.cuda.empty_cache()
+        raise PointSecError("out of GPU memory: this sweep is dropped") from None

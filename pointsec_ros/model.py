@@ -30,6 +30,7 @@ _POINTS_AT_ONCE = 1 << 15  # keeps a large batch in the CPU's cache, and its mem
 @dataclass(frozen=True)
 class Recognition:
     points: Tensor  # (B, N, 3) purified, in the frame of the input
+    distinct: Tensor  # (B,) how many of them differ
     codes: Tensor  # (B, code)
     classes: Tensor  # (B,)
     components: Tensor  # (B, N) each point's part, or its object's class where there are no parts
@@ -84,7 +85,7 @@ class Model(nn.Module):
         if not objects:
             nothing = objects.points[..., 0].long()
             codes = objects.points.new_empty((0, self.config.code))
-            return Recognition(objects.points, codes, nothing[:, 0], nothing)
+            return Recognition(objects.points, objects.distinct, codes, nothing[:, 0], nothing)
         parts = [self._recognise(objects[rows]) for rows in self._slices(len(objects))]
         return Recognition(*map(torch.cat, zip(*parts, strict=True)))
 
@@ -114,13 +115,13 @@ class Model(nn.Module):
         (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=2) + "\n")
         (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(self.state_dict()))
 
-    def _recognise(self, objects: Objects) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _recognise(self, objects: Objects) -> tuple[Tensor, ...]:
         points, centre, unit = self.normalise(objects.points)
         points = self._purify(points, objects.distinct)
         encoding = self.encoder(replace(objects, points=points))
         classes = encoding.class_scores.argmax(1)
         components = self.components(encoding, classes, points.shape[1])
-        return points * unit + centre, encoding.codes, classes, components
+        return points * unit + centre, objects.distinct, encoding.codes, classes, components
 
     def _purify(self, points: Tensor, distinct: Tensor) -> Tensor:
         generator = torch.Generator(self.device).manual_seed(self._seeds.getrandbits(63))

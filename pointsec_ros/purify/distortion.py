@@ -25,7 +25,8 @@ class Patches:
 def fit_patches(points: Tensor, near: Tensor) -> Patches:
     xyz = points.flatten(0, 1).T.contiguous()
     powers = torch.cat([xyz, xyz * xyz, xyz * xyz.roll(-1, 0)]).T.contiguous()
-    moments = functional.embedding_bag(near.flatten(0, 1), powers, mode="mean").T.contiguous()
+    moments = functional.embedding_bag(near.flatten(0, 1), powers, mode="sum").T.contiguous()
+    moments = moments / near.shape[2]
     mean = moments[:3]
     variances = (moments[3:6] - mean * mean).clamp_min(1e-9)
     trace = variances.sum(0)

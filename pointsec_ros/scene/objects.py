@@ -25,15 +25,12 @@ class Objects:
         return Objects(self.points[rows], self.distinct[rows], self.clearance[rows])
 
 
-def sample_clusters(
-    xyz: Tensor, ground: Ground, clusters: Clusters, size: int
-) -> tuple[Objects, Tensor]:
-    """The clusters of a sweep, and the index in the sweep of each point taken."""
+def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) -> Objects:
     chosen, distinct = kernels.farthest_points(xyz, clusters.members, clusters.starts, size)
     rows = chosen.flatten()
     points = xyz.index_select(0, rows).view(-1, size, 3)
     clearance = ground.heights.index_select(0, rows).view(-1, size).amin(1)
-    return Objects(points, distinct, clearance), chosen
+    return Objects(points, distinct, clearance)
 
 
 def sample_cutouts(xyz: Tensor, starts: Tensor, size: int) -> Objects:

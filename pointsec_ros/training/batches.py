@@ -94,8 +94,11 @@ def _vary_shape(example: Example, rng: Generator) -> Example:
     order = np.roll(np.arange(len(example.xyz)), rng.integers(len(example.xyz)))
     if rng.random() < 0.25:
         order = order[: int(len(order) * rng.uniform(0.6, 1))]
-    parts = None if example.parts is None else example.parts[order]
-    return replace(example, xyz=example.xyz[order] * np.exp(rng.uniform(-0.25, 0.25, 3)), parts=parts)
+    xyz = example.xyz[order] * np.exp(rng.uniform(-0.25, 0.25, 3))
+    if example.parts is not None:  # sets with parts are aligned, and not all of them with z up
+        return replace(example, xyz=xyz, parts=example.parts[order])
+    turn = yaw_matrix(np.pi / 2 * rng.integers(4) if rng.random() < 0.15 else 0)
+    return replace(example, xyz=xyz * (rng.choice([-1, 1]), 1, 1) @ turn)
 
 
 def _vary_road_object(example: Example, rng: Generator) -> Example:

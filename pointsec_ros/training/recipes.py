@@ -35,4 +35,15 @@ RECIPES = {
         encoder_steps=8000,
         purified_share=0.75,
     ),
+    "modelnet40": Recipe(
+        metric=False,
+        points=1024,
+        code=48,
+        denoiser=_network(32, 128, (256, 12, 64, 1), (48, 12, 96, 1)),
+        encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
+        batch=32,
+        denoiser_steps=2500,
+        encoder_steps=14000,
+        purified_share=0.25,
+    ),
 }

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.clouds.files import read_file
+from pointsec_ros.errors import CloudError
 from pointsec_ros.training.street.layout import CYCLIST, OTHER, PEDESTRIAN, VEHICLE
 from pointsec_ros.training.street.solids import yaw_matrix
 
@@ -45,6 +47,7 @@ class Sweep:
     xyz: Floats
     labels: Ints  # each point's class, or UNKNOWN; the ground is OTHER
     is_ground: Bools | None  # where every point was labelled
+    intensity: Floats | None = None  # 0 to 1, for the peer that uses it
 
 
 def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
@@ -55,32 +58,37 @@ def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
     for path in sorted(root.glob("sequences/*/labels/*.label")):
         sequence = path.parents[1].name
         if (sequence in _TEST_SEQUENCES) == (split == "test"):
-            xyz = _velodyne(path)
-            yield _from_semantic(f"semantickitti/{sequence}", xyz, np.fromfile(path, "<u4") & 0xFFFF)
+            semantic = np.fromfile(path, "<u4") & 0xFFFF
+            yield _from_semantic(f"semantickitti/{sequence}", *_velodyne(path), semantic)
     if split == "train":  # KITTI publishes no labels for its test split
         yield from map(_from_kitti_object, sorted(root.glob("training/label_2/*.txt")))
 
 
-def _velodyne(label_path: Path) -> Floats:
+def _velodyne(label_path: Path) -> tuple[Floats, Floats]:
     path = label_path.parents[1] / "velodyne" / f"{label_path.stem}.bin"
-    return np.fromfile(path, "<f4").reshape(-1, 4)[:, :3].copy()
+    cloud = read_file(path)
+    return cloud.coordinates(), cloud.column("intensity").ravel()
 
 
 def _from_npz(arrays: dict[str, np.ndarray]) -> Sweep:
     scene, xyz = str(arrays["scene"]), np.ascontiguousarray(arrays["xyz"] * arrays["scale"], "f4")
     if "semantic" not in arrays:
         return Sweep(scene, xyz, _box_labels(xyz, arrays["boxes"], arrays["box_label"]), None)
-    sweep = _from_semantic(scene, xyz, arrays["semantic"])
+    intensity = arrays.get("intensity", np.zeros(len(xyz))) / 255
+    sweep = _from_semantic(scene, xyz, intensity, arrays["semantic"])
     if "boxes" in arrays:
         sweep.labels[_box_labels(xyz, arrays["boxes"], arrays["box_label"]) == CYCLIST] = CYCLIST
     return sweep
 
 
-def _from_semantic(scene: str, xyz: Floats, semantic: Ints) -> Sweep:
+def _from_semantic(scene: str, xyz: Floats, intensity: Floats, semantic: Ints) -> Sweep:
+    if len(semantic) != len(xyz):
+        raise CloudError(f"a sweep of {scene} has {len(xyz)} points and {len(semantic)} labels")
     labels = np.full(len(xyz), OTHER)
     for label, ids in _SEMANTIC_IDS.get(scene.partition("/")[0], _SEMANTIC_KITTI).items():
         labels[np.isin(semantic, ids)] = label
-    return Sweep(scene, xyz, np.where(labels == _GROUND, OTHER, labels), labels == _GROUND)
+    is_ground = labels == _GROUND
+    return Sweep(scene, xyz, np.where(is_ground, OTHER, labels), is_ground, intensity)
 
 
 def _from_kitti_object(path: Path) -> Sweep:
@@ -94,7 +102,7 @@ def _from_kitti_object(path: Path) -> Sweep:
         middle = np.linalg.solve(to_camera[:, :3], (x, y - height / 2, z) - to_camera[:, 3])
         boxes.append([*middle, length, width, height, -turn - np.pi / 2])
         labels.append(_KITTI_TYPES.get(kind, UNKNOWN))
-    xyz = _velodyne(path)
+    xyz = _velodyne(path)[0]
     scene = f"kitti_object/{path.stem}"
     return Sweep(scene, xyz, _box_labels(xyz, np.array(boxes), np.array(labels)), None)
 

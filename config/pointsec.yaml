@@ -1,0 +1,43 @@
+# Every parameter, at its default. Copy this file and pass it as config:=FILE.
+# Launch arguments win over it. Topics without a leading / are under the node's namespace.
+
+/**/protect_node:
+  ros__parameters:
+    topic: points
+    # DIR/vehicle from `pointsec keygen DIR`. Required. Secrets are files, never parameters.
+    # keys: /etc/pointsec/vehicle
+    # What subscribers without a key learn: none, class, or position (class and a 2 m cell).
+    disclose: class
+    # A shipped bundle's name, or a folder made by `pointsec train`.
+    model: lidar
+    # auto, cpu, cuda or cuda:N.
+    device: auto
+    # `paper` is up to 80 denoiser passes, far from sensor rate on a CPU.
+    schedule: fast
+    # Anyone can read a parameter, and known noise is no defence: set this in tests only.
+    seed: -1
+
+/**/purify_node:
+  ros__parameters:
+    topic: points
+    model: lidar
+    device: auto
+    schedule: fast
+    seed: -1
+
+/**/decrypt_node:
+  ros__parameters:
+    topic: pointsec/protected
+    # DIR/reader from `pointsec keygen DIR`. Required.
+    # keys: /etc/pointsec/reader
+    device: auto
+    # Turn on only to play a protected bag on purpose.
+    allow_replay: false
+    # Seconds by which a live message's sealing time may differ from this host's clock.
+    max_age: 30.0
+
+/**/classify_node:
+  ros__parameters:
+    topic: pointsec/latent
+    # The vehicle's bundle, if it is not a shipped one. Only its class names are read.
+    model: ""

@@ -1,0 +1,153 @@
+"""The arguments of every command. Imports nothing heavy, so that help and mistakes answer at once."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from pointsec_ros.errors import PointSecError
+
+_INPUT = "a ROS 1 or ROS 2 bag, a .pcd, .ply, .bin or .npz file, or a folder of them"
+_OUTPUT = "a new rosbag2 folder, or a new .mcap or .db3 file"
+
+
+def _positive(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise argparse.ArgumentTypeError("must be above zero")
+    return float(text)
+
+
+def _count(text: str) -> int:
+    return int(_positive(str(int(text))))
+
+
+def _input(parser: argparse.ArgumentParser, *, default: str = "") -> None:
+    text = f"{_INPUT} (default: {default})" if default else _INPUT
+    parser.add_argument("input", type=Path, help=text, nargs="?" if default else None)
+    parser.add_argument("--topic", help="the cloud topic, where a bag has several")
+
+
+def _device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+
+
+def _model(parser: argparse.ArgumentParser, default: str | None = "lidar") -> None:
+    parser.add_argument("--model", default=default, help="a shipped bundle's name, or a folder")
+    parser.add_argument("--schedule", choices=["fast", "paper"], default="fast", help="of the purifier")
+    parser.add_argument("--seed", type=int, help="fixes the purifier's noise: for tests only")
+    _device(parser)
+
+
+def _json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("pointsec", description="Purify, classify and encrypt LiDAR sweeps.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, text: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text)
+        sub.set_defaults(run=(module, name))
+        return sub
+
+    sub = command("keygen", "keys", "write DIR/vehicle and DIR/reader, one for each host")
+    sub.add_argument("dir", type=Path, metavar="DIR")
+    sub.add_argument("--only", choices=["vehicle", "reader"], help="one side, trusting nobody yet")
+
+    sub = command("keys", "keys", "list or change whom a key folder trusts")
+    sub.add_argument("folder", type=Path, help="a vehicle's or a reader's key folder")
+    change = sub.add_mutually_exclusive_group()
+    change.add_argument("--add", type=Path, metavar="PUB", help="a reader.pub or vehicle.pub to trust")
+    change.add_argument("--remove", metavar="FINGERPRINT", help="a key to trust no longer")
+    change.add_argument("--renew", action="store_true", help="replace the vehicle's signing key")
+
+    sub = command("protect", "convert", "seal a recording, as protect_node would")
+    _input(sub)
+    sub.add_argument("output", type=Path, help=_OUTPUT)
+    sub.add_argument("--keys", required=True, metavar="DIR/vehicle")
+    levels = ["none", "class", "position"]
+    sub.add_argument("--disclose", choices=levels, default="class", help="what is public")
+    sub.add_argument("--drop-others", action="store_true", help="leave other topics out, not sealed")
+    _model(sub)
+
+    sub = command("decrypt", "convert", "restore a protected recording")
+    sub.add_argument("input", type=Path, help="a protected bag")
+    sub.add_argument("output", type=Path, help=f"{_OUTPUT}; for one cloud, also .pcd or .ply")
+    sub.add_argument("--keys", required=True, metavar="DIR/reader")
+    sub.add_argument("--purified", action="store_true", help="the purified objects, not the originals")
+    _device(sub)
+
+    sub = command("classify", "classify", "print the classes in each sweep, clear or protected")
+    _input(sub)
+    sub.add_argument("--vehicle", metavar="PUB", help="check the classes against this public key")
+    sub.add_argument("--json", action="store_true", help="one JSON line a sweep, with any parts")
+    _model(sub, None)
+
+    sub = command("purify", "convert", "purify the objects in each sweep, keeping its layout")
+    _input(sub)
+    sub.add_argument("output", type=Path, help=f"{_OUTPUT}; for one cloud, also .pcd or .ply")
+    _model(sub)
+
+    sub = command("play", "play", "publish a recording, clear or protected, on this host only")
+    _input(sub)
+    sub.add_argument("--to", metavar="TOPIC", help="publish the clouds here, not on their own topic")
+    sub.add_argument("--speed", type=_positive, default=1.0, help="times the recorded rate")
+    sub.add_argument("--loop", action="store_true", help="start again at the end")
+
+    sub = command("demo", "demo", "play sweeps through the real nodes, and draw the result")
+    _input(sub, default="a simulated street")
+    sub.add_argument("--sweeps", type=_count, default=50, help="how many to play, at 10 Hz")
+    sub.add_argument("--picture", type=Path, default=Path("out/demo.png"), help="is replaced")
+    _device(sub)
+
+    sub = command("train", "train", "train a bundle; run it again to resume")
+    sub.add_argument("recipe", choices=["lidar", "modelnet40", "shapenetpart"])
+    sub.add_argument("data", type=Path, help="see docs/training.md")
+    sub.add_argument("output", type=Path, help="the bundle's folder")
+    sub.add_argument("--hold-out", nargs="+", default=[], metavar="SCENE", help="validate on these")
+    sub.add_argument("--skip", nargs="+", default=[], metavar="SCENE", help="leave these out")
+    sub.add_argument("--length", type=_positive, default=1.0, help="times the recipe's steps")
+    sub.add_argument("--no-angular-loss", action="store_true", help="for the ablation")
+    sub.add_argument("--seed", type=int, default=0)
+    _device(sub)
+
+    sub = command("evaluate", "measure", "measure a bundle on a data set's test split")
+    sub.add_argument("data", type=Path, help="see docs/training.md")
+    _model(sub, None)
+    _json(sub)
+
+    sub = command("bench", "measure", "time each stage, beside its peers")
+    _input(sub, default="simulated sensors and scenes")
+    sub.add_argument("--repeats", type=_count, default=100, help="timed sweeps for each input")
+    _device(sub)
+    _json(sub)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = build_parser().parse_args(arguments, argparse.Namespace(arguments=arguments))
+    logging.basicConfig(format="pointsec: %(message)s")
+    logging.getLogger("pointsec_ros").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished output is removed
+    module, name = options.run
+    try:
+        getattr(import_module(f"pointsec_ros.cli.{module}"), name)(options)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (PointSecError, OSError) as error:
+        print(f"pointsec: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        hint = "source a ROS 2 workspace with PointSec built in it, or run 'make setup'"
+        print(f"pointsec: {name} needs the module '{error.name}': {hint}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""PointCloud2 layouts, bags and cloud files, to and from arrays. Needs neither ROS nor Torch."""

@@ -1,0 +1,76 @@
+"""A child process that hears the network for a host-only parent. It never sees a key or a point."""
+
+import multiprocessing
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from pointsec_ros.clouds.messages import PROTECTED
+from pointsec_ros.nodes.listener import Listener
+from pointsec_ros.nodes.session import ros_node, spinning
+from pointsec_ros.nodes.transport import face_network
+
+
+class Ingress:
+    """Keeps the child running, and hands on each protected message that it hears."""
+
+    def __init__(
+        self, topic: str, environment: Mapping[str, str], receive: Callable[[bytes], None]
+    ) -> None:
+        self._topic, self._environment, self._receive = topic, environment, receive
+        self._child: subprocess.Popen[bytes] | None = None
+        self._listening, self._stop = threading.Event(), threading.Event()
+
+    def __enter__(self) -> "Ingress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        if self._child:
+            self._child.terminate()
+            self._child.wait()
+
+    def start(self) -> None:
+        threading.Thread(target=self._supervise, daemon=True).start()
+        self._listening.wait()
+
+    def _supervise(self) -> None:
+        while not self._stop.is_set():
+            ours, theirs = multiprocessing.Pipe()
+            command = [sys.executable, "-P", "-m", __name__, self._topic, str(theirs.fileno())]
+            with ours, suppress(EOFError, OSError):
+                with theirs:
+                    child = subprocess.Popen(command, env=self._environment, pass_fds=[theirs.fileno()])
+                self._child = child
+                ours.recv_bytes()
+                self._listening.set()
+                while True:
+                    self._receive(ours.recv_bytes())
+            if self._child:
+                self._child.wait()
+            self._stop.wait(1)
+
+
+def _relay(topic: str, parent: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when this ends
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    face_network()
+
+    def forward(wire: bytes) -> None:
+        with suppress(OSError):
+            parent.send_bytes(wire)
+
+    with ros_node("pointsec_ingress", start_parameter_services=False) as node:
+        Listener(node, topic, PROTECTED, forward)
+        forward(b"listening")
+        with spinning(node):
+            parent.poll(None)  # readable only once the parent has gone
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt):
+        _relay(sys.argv[1], Connection(int(sys.argv[2])))

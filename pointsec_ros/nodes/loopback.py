@@ -1,0 +1,101 @@
+"""Play sweeps through the real nodes on this host, and note all that comes back."""
+
+import hashlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import psutil
+from rclpy.node import Node
+from tqdm import tqdm
+
+from pointsec_ros import topics
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import deserialise
+from pointsec_ros.clouds.records import POINTS, Record, Topic
+from pointsec_ros.nodes.listener import Listener
+from pointsec_ros.nodes.player import Player
+from pointsec_ros.nodes.processes import NodeProcess
+from pointsec_ros.nodes.session import ros_node, spinning
+from pointsec_ros.nodes.transport import host_only, stay_on_host
+
+WATCHED = (topics.LATENT, topics.CLASSES, topics.LATENT_CLASSES, topics.RESTORED, topics.OBJECTS)
+_PERIOD_NS = 100_000_000
+
+
+@dataclass
+class Trip:
+    """One sweep's way through the nodes. Times are those of `time.perf_counter`."""
+
+    sent: float = 0.0
+    digest: bytes = b""
+    heard: dict[Topic, float] = field(default_factory=dict)
+    wires: dict[Topic, bytes] = field(default_factory=dict)  # for a restored sweep, its digest
+    memory: int = 0  # protect_node's resident bytes
+
+
+def cloud_digest(cloud: Cloud) -> bytes:
+    """Of the whole message, less the serialiser's padding, which DDS need not keep."""
+    return hashlib.sha256(cloud.to_wire()).digest()
+
+
+def run_nodes(clouds: Iterable[Cloud], keys: Path, device: str, seed: int) -> list[Trip]:
+    """At 10 Hz, each stamped with its number."""
+    stay_on_host()
+    namespace, trips = f"/demo_{os.getpid()}", defaultdict[int, Trip](Trip)
+    parameters: dict[str, dict[str, object]] = {
+        "protect_node": {"keys": keys / "vehicle", "device": device, "seed": seed},
+        "decrypt_node": {"keys": keys / "reader", "device": device},
+        "classify_node": {},
+    }
+    environment = host_only(os.environ) | {"ROS_HOME": str(keys)}
+    with ExitStack() as stack:
+        nodes = [
+            stack.enter_context(NodeProcess(name, namespace, values, environment))
+            for name, values in parameters.items()
+        ]
+        node = stack.enter_context(ros_node("demo", namespace=namespace))
+        for topic in WATCHED:
+            Listener(node, topic.name[1:], topic.type, partial(_note, trips, topic))
+        player = Player(node, {POINTS: "points"})
+        stack.enter_context(spinning(node))
+        for started in nodes:
+            started.wait_for("ready")
+        player.wait_for_listener(10)
+        _wait_for_graph(node)
+        protector, numbers = psutil.Process(nodes[0].process.pid), list[int]()
+
+        def records() -> Iterator[Record]:
+            for number, cloud in enumerate(tqdm(clouds, unit=" sweeps", disable=None), 1):
+                cloud = replace(cloud, header=replace(cloud.header, stamp_ns=number * _PERIOD_NS))
+                trips[number].digest = cloud_digest(cloud)
+                numbers.append(number)
+                yield Record.of(cloud)
+
+        for number, sent in enumerate(player.play(records()), 1):
+            trips[number].sent, trips[number].memory = sent, protector.memory_info().rss
+        deadline = time.monotonic() + 5
+        while len(trips[numbers[-1]].heard) < len(WATCHED) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    return [trips[number] for number in numbers]
+
+
+def _wait_for_graph(node: Node) -> None:
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline and not all(
+        node.count_publishers(topic.name[1:]) for topic in WATCHED
+    ):
+        time.sleep(0.05)
+    time.sleep(1)
+
+
+def _note(trips: dict[int, Trip], topic: Topic, wire: bytes) -> None:
+    now, stamp = time.perf_counter(), deserialise(topic.type, wire).header.stamp
+    trip = trips[round((stamp.sec * 10**9 + stamp.nanosec) / _PERIOD_NS)]
+    trip.wires[topic] = cloud_digest(Cloud.from_wire(wire)) if topic == topics.RESTORED else wire
+    trip.heard[topic] = now

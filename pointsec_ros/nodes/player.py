@@ -1,0 +1,49 @@
+"""Publish recorded messages at their own pace."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Mapping
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from pointsec_ros.clouds.records import Record, Topic
+from pointsec_ros.nodes.listener import resolve
+from pointsec_ros.nodes.session import RELIABLE, message_class
+
+_log = logging.getLogger(__name__)
+
+
+class Player:
+    def __init__(self, node: Node, names: Mapping[Topic, str]) -> None:
+        """`names` gives the topic on which each recorded topic goes out."""
+        self._publishers = {
+            topic.name: node.create_publisher(message_class(topic.type), resolve(node, name), RELIABLE)
+            for topic, name in names.items()
+        }
+
+    def wait_for_listener(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not any(publisher.get_subscription_count() for publisher in self._publishers.values()):
+            if time.monotonic() > deadline:
+                _log.warning("nothing on this host listens yet: playing all the same")
+                return
+            time.sleep(0.05)
+        time.sleep(0.5)  # the listener learns of the match later than we do
+
+    def play(self, records: Iterable[Record], speed: float = 1.0) -> Iterator[float]:
+        """Gives the `time.perf_counter` at which each record went out."""
+        due, previous = time.monotonic(), None
+        for record in records:
+            wire = bytes(record.wire)
+            if previous is not None:
+                step = record.time_ns - previous
+                due += (step / 1e9 if step >= 0 else 0.1) / speed
+            previous = record.time_ns
+            due = max(due, time.monotonic() - 0.02)  # after a stall, no burst to catch up
+            time.sleep(max(0, due - time.monotonic()))
+            sent = time.perf_counter()
+            self._publishers[record.topic.name].publish(wire)
+            yield sent
+        for publisher in self._publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=3))

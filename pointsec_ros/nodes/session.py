@@ -1,0 +1,60 @@
+"""ROS running in the background, so that the main thread is free for the work and for signals."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import PointCloud2
+
+from pointsec_ros.clouds.messages import POINT_CLOUD
+
+RELIABLE = QoSProfile(depth=5)
+
+
+def message_class(kind: str) -> Any:
+    if kind == POINT_CLOUD:
+        return PointCloud2
+    from pointsec_ros import msg  # type: ignore[attr-defined]
+
+    return getattr(msg, kind.rpartition("/")[2])
+
+
+@contextmanager
+def ros_node(name: str, **options: Any) -> Iterator[Node]:
+    context = rclpy.Context()
+    rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        # /rosout is public, and a log line can tell of the scene.
+        node = Node(name, context=context, enable_rosout=False, **options)
+        try:
+            yield node
+        finally:
+            node.destroy_node()
+    finally:
+        context.try_shutdown()
+
+
+@contextmanager
+def spinning(node: Node) -> Iterator[threading.Thread]:
+    executor, stop = SingleThreadedExecutor(context=node.context), threading.Event()
+    executor.add_node(node)
+
+    def spin() -> None:
+        while not stop.is_set():
+            executor.spin_once(0.2)
+
+    thread = threading.Thread(target=spin, daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        stop.set()
+        executor.wake()
+        thread.join()
+        executor.shutdown()

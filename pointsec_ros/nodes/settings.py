@@ -1,0 +1,48 @@
+"""Each node's parameters. config/pointsec.yaml shows them all."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pointsec_ros import topics
+
+if TYPE_CHECKING:
+    from pointsec_ros.pipeline import Perceiver
+
+Device = Annotated[str, Field(description="auto, cpu, cuda or cuda:N")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    topic: str = Field("points", description="The topic to read")
+
+
+class PurifySettings(Settings):
+    model: str = Field("lidar", description="A shipped bundle's name, or a bundle's folder")
+    device: Device = "auto"
+    schedule: Literal["fast", "paper"] = Field("fast", description="The purifier's schedule")
+    seed: int = Field(-1, description="Fixes the purifier's noise, for tests only; -1 does not")
+
+    def perceiver(self) -> "Perceiver":
+        from pointsec_ros.pipeline import Perceiver
+
+        return Perceiver(self.model, self.device, self.schedule, self.seed if self.seed >= 0 else None)
+
+
+class ProtectSettings(PurifySettings):
+    keys: str = Field("", description="The vehicle's key folder")
+    disclose: Literal["none", "class", "position"] = Field("class", description="What is public")
+
+
+class DecryptSettings(Settings):
+    topic: str = Field(topics.PROTECTED.name[1:], description="The protected topic to read")
+    keys: str = Field("", description="The reader's key folder")
+    device: Device = "auto"
+    allow_replay: bool = Field(False, description="Accept old messages, as from a bag")
+    max_age: float = Field(30.0, gt=0, description="Seconds for which a message counts as live")
+
+
+class ClassifySettings(Settings):
+    topic: str = Field(topics.LATENT.name[1:], description="The latent topic to read")
+    model: str = Field("", description="The vehicle's bundle, if it is not a shipped one")

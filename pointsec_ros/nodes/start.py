@@ -1,0 +1,29 @@
+"""Start a node by its name, and end it cleanly."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+from pointsec_ros.errors import PointSecError
+
+
+def main(name: str) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if name == "decrypt_node":
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # its little work is not worth a spinning core
+    try:
+        import_module(f"pointsec_ros.nodes.{name}").main()
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except PointSecError as error:
+        print(f"[ERROR] [{name}]: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(
+            f"[ERROR] [{name}]: {sys.executable} has no module '{error.name}'. Activate a venv made "
+            "with --system-site-packages, run 'pip install .' in PointSec's folder, and launch again",
+            file=sys.stderr,
+        )
+        return 1
+    return 0

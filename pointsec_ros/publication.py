@@ -1,0 +1,80 @@
+"""The messages that a vehicle makes public for one sweep."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import safetensors.numpy
+
+from pointsec_ros import topics
+from pointsec_ros.arrays import Ints
+from pointsec_ros.bundle import Config
+from pointsec_ros.clouds.messages import PROTECTED, Header, Wire, classes_message, serialise
+from pointsec_ros.clouds.records import Record
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
+from pointsec_ros.seal.contents import Padder
+from pointsec_ros.seal.envelope import OBJECTS, ORIGINAL, Box, MessageKey, Sealer
+from pointsec_ros.seal.keys import VehicleKeys
+from pointsec_ros.seal.proof import prove
+from pointsec_ros.seal.signatures import Origin
+from pointsec_ros.topics import Publication
+
+DISCLOSE = ("none", "class", "position")
+CELL = 2.0  # metres
+_OBJECT_ROOM = 1 << 18  # bytes: some 290 road objects, so that the length hides their number
+
+
+class Publisher:
+    def __init__(self, keys: VehicleKeys, config: Config, bundle_digest: str, disclose: str) -> None:
+        if disclose not in DISCLOSE:
+            raise PointSecError(f"disclose must be one of {', '.join(DISCLOSE)}, not '{disclose}'")
+        self._sealer, self._legend, self._disclose = Sealer(keys), Legend.of(config), disclose
+        self._description = {"bundle": bundle_digest, "classes": config.classes}
+        self._original_padders: dict[str, Padder] = defaultdict(Padder)
+        self._object_padder = Padder(_OBJECT_ROOM)
+        self._rng = np.random.default_rng()
+
+    def lock_original(self, key: MessageKey, record: Record) -> Box:
+        description = {"topic": vars(record.topic), "time_ns": record.time_ns}
+        padder = self._original_padders[record.topic.name]
+        return key.lock(ORIGINAL, padder.pack(description, record.wire))
+
+    def publish(
+        self,
+        header: Header,
+        key: MessageKey,
+        original: Box,
+        arrays: Mapping[str, np.ndarray],
+        components: Ints,
+    ) -> Publication:
+        origin = self._sealer.next_origin()
+        body = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
+        objects = key.lock(OBJECTS, self._object_padder.pack(self._description, body))
+        publication = {topics.PROTECTED: self._protected(header, origin, key, original, objects)}
+        if self._disclose != "none":
+            publication |= self._disclosed(header, origin, arrays, components)
+        return publication
+
+    def seal_other(self, record: Record) -> Publication:
+        """A message of any other topic of a bag. Not even its topic's name or header shows."""
+        key, origin = MessageKey(), self._sealer.next_origin()
+        boxes = self.lock_original(key, record), key.lock(OBJECTS, b"")
+        return {topics.SEALED: self._protected(Header(), origin, key, *boxes)}
+
+    def _protected(self, header: Header, origin: Origin, key: MessageKey, *boxes: Box) -> Wire:
+        envelope = np.frombuffer(self._sealer.seal(header, origin, key, boxes), np.uint8)
+        return serialise(PROTECTED, header, envelope=envelope)
+
+    def _disclosed(
+        self, header: Header, origin: Origin, arrays: Mapping[str, np.ndarray], components: Ints
+    ) -> Publication:
+        order = self._rng.permutation(len(components))  # clusters come in the order of the scan
+        points = latent_points(arrays["symbols"][order], components[order], self._legend)
+        latent = latent_cloud(header, points, self._legend)
+        labels = [self._legend.classes[index] for index in arrays["classes"][order]]
+        located = order if self._disclose == "position" else order[:0]
+        cells = np.floor(arrays["centres"][located, 0, :2].T / CELL).astype(np.int32)
+        proof = prove(self._sealer.keys.signer, origin, header, labels, [*cells], latent.data.data)
+        classes = classes_message(header, labels, cells, proof)
+        return {topics.LATENT: latent.to_wire(), topics.CLASSES: classes}

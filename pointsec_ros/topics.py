@@ -1,0 +1,19 @@
+"""PointSec's topics. Nodes put them under their own namespace."""
+
+from pointsec_ros.clouds import messages
+from pointsec_ros.clouds.records import Topic
+
+Publication = dict[Topic, messages.Wire]
+
+# Public
+PROTECTED = Topic("/pointsec/protected", messages.PROTECTED)
+LATENT = Topic("/pointsec/latent", messages.POINT_CLOUD)
+CLASSES = Topic("/pointsec/classes", messages.CLASSES)
+SEALED = Topic("/pointsec/sealed", messages.PROTECTED)  # a bag's other topics
+LATENT_CLASSES = Topic("/pointsec/latent_classes", messages.CLASSES)
+LATENT_PARTS = Topic("/pointsec/latent_parts", messages.POINT_CLOUD)
+
+# Clear geometry, which stays on its host
+RESTORED = Topic("/pointsec/restored", messages.POINT_CLOUD)
+OBJECTS = Topic("/pointsec/objects", messages.POINT_CLOUD)
+PURIFIED = Topic("/pointsec/purified", messages.POINT_CLOUD)

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Make .venv: Torch, PointSec in place, the test and benchmark packages, ROS 2 and the messages.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+venv=$PWD/.venv
+
+# Open3D needs these libraries, the message build needs the compilers, and a test needs `ip`.
+missing=$(for package in cmake g++ iproute2 libegl1 libgl1 libusb-1.0-0; do
+  dpkg -s "$package" >/dev/null 2>&1 || echo "$package"
+done | xargs)
+if [ -n "$missing" ] && command -v apt-get >/dev/null; then
+  if [ "$(id -u)" = 0 ]; then
+    apt-get update -qq && apt-get install -y -qq $missing
+  else
+    echo "If the build or the benchmark fails, run: sudo apt-get install $missing" >&2
+  fi
+fi
+
+"${PYTHON:-python3}" -m venv ${ROS_DISTRO:+--system-site-packages} "$venv"
+pip() { "$venv/bin/python" -m pip install --quiet "$@"; }
+
+extras=test,bench
+if nvidia-smi >/dev/null 2>&1; then
+  extras+=,gpu
+else
+  # The CPU build is a tenth of the size: from pip's own sources if they have it, else from Torch's.
+  pip torch==2.13.0+cpu 2>/dev/null || pip torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+fi
+pip torch==2.13.0 --editable ".[$extras]" --config-settings editable_mode=compat \
+  colcon-core colcon-cmake colcon-ros colcon-bash colcon-recursive-crawl
+site=$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+
+if [ -z "${ROS_DISTRO:-}" ]; then
+  pip --requirement scripts/ros-wheels.txt
+  # The wheels' CMake files name the include folders of the machine that built them.
+  python_include=$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  numpy_include=$("$venv/bin/python" -c 'import numpy; print(numpy.get_include())')
+  { grep -rlZ --include='*.cmake' /opt/python/ "$venv/share" || true; } | xargs -0r sed -i -E \
+    -e "s#/opt/python/[^/]+/include/python[0-9.]+#$python_include#g" \
+    -e "s#/opt/python/[^/]+/lib/python[0-9.]+/site-packages/numpy/_?core/include#$numpy_include#g"
+  export AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
+fi
+
+PATH=$venv/bin:$PATH "$venv/bin/python" -m colcon --log-base "$venv/log" build \
+  --paths . --merge-install --build-base "$venv/build" --install-base "$venv" \
+  --cmake-args -DPOINTSEC_MESSAGES_ONLY=ON -DBUILD_TESTING=OFF "-DPython3_EXECUTABLE=$venv/bin/python"
+rm -f "$site/pointsec_ros/__init__.py"  # the generator's empty one would hide the real package
