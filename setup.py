@@ -36,7 +36,18 @@ setup(
     extras_require={
         "gpu": ["cupy-cuda13x>=14"],
         "bench": ["open3d-cpu>=0.19; platform_machine == 'x86_64'", "pypatchworkpp>=1.4"],
-        "test": ["hypothesis", "mypy", "pytest", "ruff", "types-psutil", "types-tqdm"],
+        "scanobjectnn": ["h5py"],
+        "test": [
+            "cupy-cuda13x>=14",
+            "nvidia-cuda-nvrtc>=13,<14",
+            "h5py",
+            "hypothesis",
+            "mypy",
+            "pytest",
+            "ruff",
+            "types-psutil",
+            "types-tqdm",
+        ],
     },
     entry_points={"console_scripts": ["pointsec = pointsec_ros.cli.main:main"]},
 )

@@ -27,6 +27,14 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, outputs, bias=False), Norm(outputs), nn.ReLU(True))
 
 
+def fold_norms(network: nn.Module) -> None:
+    """For inference: merge each `dense` layer's normalisation into its weights."""
+    for layers in network.modules():
+        if isinstance(layers, nn.Sequential) and isinstance(layers[1], Norm):
+            assert isinstance(layers[0], nn.Linear)
+            layers[0], layers[1] = nn.utils.fuse_linear_bn_eval(layers[0], layers[1]), nn.Identity()
+
+
 def pool(values: Tensor) -> Tensor:
     """(B, C): the maximum over each object's points."""
     count, size, _ = values.shape
@@ -47,12 +55,12 @@ class Hop(nn.Module):
         self.norm = Norm(outputs)
 
     def forward(self, source: Features, targets: Tensor, near: Tensor) -> Tensor:
-        values = self.value(source.values).float().flatten(0, 1)
+        values = self.value(source.values.flatten(0, 1)).float()
         # Offsets are small differences of large terms, which half precision would lose.
         with torch.autocast(targets.device.type, enabled=False):
-            values = values.addmm(source.points.flatten(0, 1), self.offset)
+            values.addmm_(source.points.flatten(0, 1), self.offset)
             pooled = kernels.gather_max(values.unflatten(0, source.points.shape[:2]), near)
-            pooled = pooled.flatten(0, 1).addmm(targets.flatten(0, 1), self.offset, alpha=-1)
+            pooled = pooled.flatten(0, 1).addmm_(targets.flatten(0, 1), self.offset, alpha=-1)
         normed: Tensor = self.norm(pooled.unflatten(0, targets.shape[:2]))
         return normed
 
@@ -65,7 +73,7 @@ class Mix(nn.Module):
         self.layers = nn.Sequential(dense(width, 2 * width), nn.Linear(2 * width, width))
 
     def forward(self, values: Tensor) -> Tensor:
-        mixed: Tensor = values + self.layers(values)
+        mixed: Tensor = self.layers(values).to(values.dtype).add_(values)
         return mixed
 
 

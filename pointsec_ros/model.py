@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
@@ -19,12 +19,14 @@ from pointsec_ros.devices import choose_device
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
+from pointsec_ros.layers import fold_norms
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.purifier import Purifier
 from pointsec_ros.purify.schedule import find_schedule
 from pointsec_ros.scene.objects import Objects, bounding_balls, sample_batch
+from pointsec_ros.tuning import Graphed, Step, Tuning, bucket_size, in_buckets
 
-_POINTS_AT_ONCE = 1 << 15  # keeps a large batch in the CPU's cache, and its memory flat
+_POINTS_AT_ONCE = {"cpu": 1 << 15, "cuda": 1 << 17}  # memory stays flat however many objects come
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Recognition:
 
 
 class Model(nn.Module):
+    part_owners: Tensor
+
     def __init__(self, config: Config, schedule: str = "fast", seed: int | None = None) -> None:
         super().__init__()
         self.config, self.schedule = config, find_schedule(schedule)
@@ -46,6 +50,8 @@ class Model(nn.Module):
         self.register_buffer("part_owners", torch.tensor(config.parts), persistent=False)
         self.digest = ""
         self._seeds = secrets.SystemRandom() if seed is None else Random(seed)
+        self._half = False
+        self._step: Step = self._recognise
 
     @property
     def classes(self) -> list[str]:
@@ -86,7 +92,8 @@ class Model(nn.Module):
             nothing = objects.points[..., 0].long()
             codes = objects.points.new_empty((0, self.config.code))
             return Recognition(objects.points, objects.distinct, codes, nothing[:, 0], nothing)
-        parts = [self._recognise(objects[rows]) for rows in self._slices(len(objects))]
+        batches = (objects[rows] for rows in self._slices(len(objects)))
+        parts = [self._step(*vars(some).values(), self._draw(some.points)) for some in batches]
         return Recognition(*map(torch.cat, zip(*parts, strict=True)))
 
     def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
@@ -95,7 +102,8 @@ class Model(nn.Module):
         purified = torch.empty_like(xyz)
         for some in self._slices(len(rows)):
             points, centre, unit = self.normalise(xyz[rows[some]])
-            purified[rows[some]] = self._purify(points, distinct[some]) * unit + centre
+            points = self.purifier(points, distinct[some], self.schedule, self._draw)
+            purified[rows[some]] = points * unit + centre
         return purified
 
     def normalise(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -115,22 +123,44 @@ class Model(nn.Module):
         (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=2) + "\n")
         (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(self.state_dict()))
 
-    def _recognise(self, objects: Objects) -> tuple[Tensor, ...]:
-        points, centre, unit = self.normalise(objects.points)
-        points = self._purify(points, objects.distinct)
-        encoding = self.encoder(replace(objects, points=points))
+    def tune(self, tuning: Tuning) -> None:
+        self._half, self._step = tuning.half, self._recognise
+        if tuning.graphs and self.device.type == "cuda" and self.schedule.single_pass:
+            self._step = in_buckets(Graphed(self._recognise))
+            # Capture each bucket now, the largest first so that the rest fit in its memory.
+            for count in sorted({*map(bucket_size, range(1, self._batch + 1))}, reverse=True):
+                points = torch.randn(count, self.config.points, 3, device=self.device)
+                with torch.inference_mode():
+                    self.recognise(sample_batch(points, self.config.points))
+
+    def _recognise(
+        self, points: Tensor, distinct: Tensor, setting: Tensor, noise: Tensor
+    ) -> tuple[Tensor, ...]:
+        """The first noise comes from outside, so that a single pass can be a CUDA graph."""
+        points, centre, unit = self.normalise(points)
+        drawn = [noise]
+        with torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False):
+            points = self.purifier(
+                points,
+                distinct,
+                self.schedule,
+                lambda like: drawn.pop() if drawn else self._draw(like),
+            )
+            encoding = self.encoder(Objects(points, distinct, setting))
         classes = encoding.class_scores.argmax(1)
         components = self.components(encoding, classes, points.shape[1])
-        return points * unit + centre, objects.distinct, encoding.codes, classes, components
+        return points * unit + centre, distinct, encoding.codes, classes, components
 
-    def _purify(self, points: Tensor, distinct: Tensor) -> Tensor:
-        generator = torch.Generator(self.device).manual_seed(self._seeds.getrandbits(63))
-        purified: Tensor = self.purifier(points, distinct, self.schedule, generator)
-        return purified
+    def _draw(self, like: Tensor) -> Tensor:
+        generator = torch.Generator(like.device).manual_seed(self._seeds.getrandbits(63))
+        return torch.randn(like.shape, generator=generator, device=like.device)
+
+    @property
+    def _batch(self) -> int:
+        return max(1, _POINTS_AT_ONCE[self.device.type] // self.config.points)
 
     def _slices(self, count: int) -> list[slice]:
-        step = max(1, _POINTS_AT_ONCE // self.config.points)
-        return [slice(first, first + step) for first in range(0, count, step)]
+        return [slice(first, first + self._batch) for first in range(0, count, self._batch)]
 
     def _upload(self, points: ArrayLike) -> tuple[Tensor, Floats]:
         """Each object relative to its first point, so that float32 holds it wherever it lies."""
@@ -146,7 +176,10 @@ class Model(nn.Module):
 
 
 def load_model(
-    name: str | Path = "lidar", device: str = "auto", schedule: str = "fast", seed: int | None = None
+    name: str | Path = "lidar",
+    device: str = "auto",
+    schedule: str = "fast",
+    seed: int | None = None,
 ) -> Model:
     """A shipped bundle by name, or one made by `pointsec train` by path.
 
@@ -159,4 +192,5 @@ def load_model(
     except (OSError, RuntimeError, safetensors.SafetensorError) as error:
         raise PointSecError(f"{path} is missing, damaged, or does not fit {CONFIG_FILE}") from error
     model.digest = hashlib.sha256(weights).hexdigest()
-    return model.to(choose_device(device)).eval().requires_grad_(False)
+    fold_norms(model.eval())
+    return model.to(choose_device(device)).requires_grad_(False)

@@ -21,12 +21,13 @@ from pointsec_ros.latent.objects import flow_arrays, hide, to_latent
 from pointsec_ros.model import Recognition, load_model
 from pointsec_ros.publication import Publisher
 from pointsec_ros.scene.clusters import Clusters, find_clusters
-from pointsec_ros.scene.ground import Ground, find_ground
+from pointsec_ros.scene.ground import Ground, find_ground, fit_surface
 from pointsec_ros.scene.objects import sample_clusters
 from pointsec_ros.scene.practice import practice_sweep
 from pointsec_ros.seal.envelope import MessageKey
 from pointsec_ros.seal.keys import VehicleKeys
 from pointsec_ros.topics import Publication
+from pointsec_ros.tuning import DEFAULT_TUNING, Graphed, Step, Tuning
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,12 @@ class Perceiver:
         device: str = "auto",
         schedule: str = "fast",
         seed: int | None = None,
+        tuning: Tuning = DEFAULT_TUNING,
     ) -> None:
         self.model = load_model(model, device, schedule, seed)
+        self.model.tune(tuning)
+        graphs = tuning.graphs and self.model.device.type == "cuda"
+        self._fit_surface: Step = Graphed(fit_surface) if graphs else fit_surface
         self.after_stage: Callable[[str], None] = lambda _: None  # the benchmark's stopwatch
         self(practice_sweep().xyz)  # these two compile or load every kernel
         self.unpack(practice_sweep())
@@ -69,9 +74,11 @@ class Perceiver:
     def purify(self, cloud: Cloud) -> Cloud:
         """The same cloud in the same layout, with every point of every object purified."""
         xyz = self.unpack(cloud)
-        clusters = find_clusters(xyz, find_ground(xyz))
+        clusters = find_clusters(xyz, find_ground(xyz, self._fit_surface))
         rows = clusters.members[: clusters.starts[-1]]
-        moved = download({"rows": rows, "xyz": self.model.purify_points(xyz[rows], clusters.starts)})
+        moved = download(
+            {"rows": rows, "xyz": self.model.purify_points(xyz[rows], clusters.starts)}
+        )
         return cloud.with_moved(moved["rows"], moved["xyz"])
 
     def unpack(self, cloud: Cloud) -> Tensor:
@@ -83,7 +90,7 @@ class Perceiver:
         return xyz
 
     def recognise(self, xyz: Tensor) -> tuple[Ground, Clusters, Recognition]:
-        ground = find_ground(xyz)
+        ground = find_ground(xyz, self._fit_surface)
         self.after_stage("ground")
         clusters = find_clusters(xyz, ground)
         self.after_stage("clusters")
@@ -118,6 +125,8 @@ class Protector:
         arrays = hide(found, key.mask_key) | {name: found[name] for name in kept} | self._flow
         self.perceiver.after_stage("flow and mask")
         original = pending.result() if pending else lock(key, record)
-        publication = self.publisher.publish(cloud.header, key, original, arrays, found["components"])
+        publication = self.publisher.publish(
+            cloud.header, key, original, arrays, found["components"]
+        )
         self.perceiver.after_stage("seal")
         return publication

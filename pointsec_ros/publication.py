@@ -26,7 +26,9 @@ _OBJECT_ROOM = 1 << 18  # bytes: some 290 road objects, so that the length hides
 
 
 class Publisher:
-    def __init__(self, keys: VehicleKeys, config: Config, bundle_digest: str, disclose: str) -> None:
+    def __init__(
+        self, keys: VehicleKeys, config: Config, bundle_digest: str, disclose: str
+    ) -> None:
         if disclose not in DISCLOSE:
             raise PointSecError(f"disclose must be one of {', '.join(DISCLOSE)}, not '{disclose}'")
         self._sealer, self._legend, self._disclose = Sealer(keys), Legend.of(config), disclose

@@ -23,7 +23,9 @@ def protect(options: Namespace) -> None:
     with open_recording(options.input) as recording, open_output(options.output) as write:
         sweeps = sweep_topic(recording, options.topic)
         if others := [name for name in recording.names() if name != sweeps]:
-            _log.info("%s %s", "leaving out" if options.drop_others else "sealing", ", ".join(others))
+            _log.info(
+                "%s %s", "leaving out" if options.drop_others else "sealing", ", ".join(others)
+            )
         from pointsec_ros.pipeline import Protector
 
         protector = Protector(keys, perceiver(options), options.disclose)

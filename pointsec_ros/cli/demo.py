@@ -38,7 +38,9 @@ def demo(options: Namespace) -> None:
         make_pair(keys)
         _log.info("loading the model; the first start compiles its kernels")
         # A twin of protect_node, with the same noise, tells what the vehicle itself saw.
-        twin = Protector(VehicleKeys.load(keys / "vehicle"), Perceiver(device=options.device, seed=seed))
+        twin = Protector(
+            VehicleKeys.load(keys / "vehicle"), Perceiver(device=options.device, seed=seed)
+        )
         _log.info("starting protect_node, decrypt_node and classify_node on this host only")
         trips = run_nodes(played, keys, options.device, seed)
 
@@ -53,7 +55,12 @@ def demo(options: Namespace) -> None:
             same_size = len(own) == len(restored)
             gaps = np.linalg.norm(own - restored.coordinates(), axis=1) if same_size else [np.inf]
             errors.append(np.max(gaps, initial=0))
-            pictured = pictured or (cloud, scene, Cloud.from_wire(trip.wires[topics.LATENT]), restored)
+            pictured = pictured or (
+                cloud,
+                scene,
+                Cloud.from_wire(trip.wires[topics.LATENT]),
+                restored,
+            )
     if not pictured:
         raise PointSecError("no sweep came through the nodes")
     sound = _summarise(trips, max(errors))
@@ -93,5 +100,7 @@ def _summarise(trips: list[Trip], error: float) -> bool:
     print(f"classes    a sweep: {classes or 'none'}")
     print(f"keyless    classify_node agrees with the vehicle on {agreed} of {len(whole)} sweeps")
     print(f"restored   {exact} of {len(whole)} byte for byte; objects within {error * 1e3:.2f} mm")
-    print(f"memory     protect_node {early:.0f} MB after a tenth of the run, {late:.0f} MB at its end")
+    print(
+        f"memory     protect_node {early:.0f} MB after a tenth of the run, {late:.0f} MB at its end"
+    )
     return exact == agreed == len(whole) and error <= 0.01

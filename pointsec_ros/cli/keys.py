@@ -13,7 +13,9 @@ def keygen(options: Namespace) -> None:
     else:
         keyring.make_pair(options.dir)
         print(f"{options.dir / 'vehicle'} goes to the vehicle.")
-        print(f"{options.dir / 'reader'} opens everything: keep it off the vehicle, and back it up.")
+        print(
+            f"{options.dir / 'reader'} opens everything: keep it off the vehicle, and back it up."
+        )
 
 
 def keys(options: Namespace) -> None:

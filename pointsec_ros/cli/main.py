@@ -1,4 +1,4 @@
-"""The arguments of every command. Imports nothing heavy, so that help and mistakes answer at once."""
+"""The arguments of every command. Imports nothing heavy, so that help answers at once."""
 
 import argparse
 import logging
@@ -37,7 +37,9 @@ def _device(parser: argparse.ArgumentParser) -> None:
 
 def _model(parser: argparse.ArgumentParser, default: str | None = "lidar") -> None:
     parser.add_argument("--model", default=default, help="a shipped bundle's name, or a folder")
-    parser.add_argument("--schedule", choices=["fast", "paper"], default="fast", help="of the purifier")
+    parser.add_argument(
+        "--schedule", choices=["fast", "paper"], default="fast", help="of the purifier"
+    )
     parser.add_argument("--seed", type=int, help="fixes the purifier's noise: for tests only")
     _device(parser)
 
@@ -47,7 +49,9 @@ def _json(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("pointsec", description="Purify, classify and encrypt LiDAR sweeps.")
+    parser = argparse.ArgumentParser(
+        "pointsec", description="Purify, classify and encrypt LiDAR sweeps."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, text: str) -> argparse.ArgumentParser:
@@ -62,7 +66,9 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("keys", "keys", "list or change whom a key folder trusts")
     sub.add_argument("folder", type=Path, help="a vehicle's or a reader's key folder")
     change = sub.add_mutually_exclusive_group()
-    change.add_argument("--add", type=Path, metavar="PUB", help="a reader.pub or vehicle.pub to trust")
+    change.add_argument(
+        "--add", type=Path, metavar="PUB", help="a reader.pub or vehicle.pub to trust"
+    )
     change.add_argument("--remove", metavar="FINGERPRINT", help="a key to trust no longer")
     change.add_argument("--renew", action="store_true", help="replace the vehicle's signing key")
 
@@ -72,14 +78,18 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--keys", required=True, metavar="DIR/vehicle")
     levels = ["none", "class", "position"]
     sub.add_argument("--disclose", choices=levels, default="class", help="what is public")
-    sub.add_argument("--drop-others", action="store_true", help="leave other topics out, not sealed")
+    sub.add_argument(
+        "--drop-others", action="store_true", help="leave other topics out, not sealed"
+    )
     _model(sub)
 
     sub = command("decrypt", "convert", "restore a protected recording")
     sub.add_argument("input", type=Path, help="a protected bag")
     sub.add_argument("output", type=Path, help=f"{_OUTPUT}; for one cloud, also .pcd or .ply")
     sub.add_argument("--keys", required=True, metavar="DIR/reader")
-    sub.add_argument("--purified", action="store_true", help="the purified objects, not the originals")
+    sub.add_argument(
+        "--purified", action="store_true", help="the purified objects, not the originals"
+    )
     _device(sub)
 
     sub = command("classify", "classify", "print the classes in each sweep, clear or protected")
@@ -95,7 +105,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("play", "play", "publish a recording, clear or protected, on this host only")
     _input(sub)
-    sub.add_argument("--to", metavar="TOPIC", help="publish the clouds here, not on their own topic")
+    sub.add_argument(
+        "--to", metavar="TOPIC", help="publish the clouds here, not on their own topic"
+    )
     sub.add_argument("--speed", type=_positive, default=1.0, help="times the recorded rate")
     sub.add_argument("--loop", action="store_true", help="start again at the end")
 
@@ -134,7 +146,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments, argparse.Namespace(arguments=arguments))
     logging.basicConfig(format="pointsec: %(message)s")
     logging.getLogger("pointsec_ros").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished output is removed
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # so that unfinished output is removed
     module, name = options.run
     try:
         getattr(import_module(f"pointsec_ros.cli.{module}"), name)(options)

@@ -29,7 +29,10 @@ def train(options: Namespace) -> None:
         encoder_steps=max(1, round(recipe.encoder_steps * options.length)),
     )
     if recipe.metric:
-        simulated, rng = round(_SIMULATED_SWEEPS * options.length), np.random.default_rng(options.seed)
+        simulated, rng = (
+            round(_SIMULATED_SWEEPS * options.length),
+            np.random.default_rng(options.seed),
+        )
         data = road_training_set(options.data, options.skip, simulated, rng)
     else:
         data = shape_set(options.data, "train")
@@ -49,6 +52,8 @@ def train(options: Namespace) -> None:
         f"    pointsec {shlex.join(options.arguments)}\n",
     ]
     if held.any():
-        card.append(str(object_table("Held-out scenes, after purification (%)", model, data.only(held))))
+        card.append(
+            str(object_table("Held-out scenes, after purification (%)", model, data.only(held)))
+        )
     (options.output / "card.md").write_text("\n".join(card))
     print("\n".join(card))

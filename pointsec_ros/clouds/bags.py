@@ -81,7 +81,9 @@ def _topic_of(connection: Connection) -> tuple[Topic, Converter]:
 def _ros1_topic(name: str, kind: str, definition: str) -> tuple[Topic, Converter]:
     types, header = get_typestore(Stores.EMPTY), "std_msgs/msg/Header"
     shared = {key: TYPES.fielddefs[key] for key in TYPES.fielddefs if key.startswith("builtin_")}
-    types.register(shared | get_types_from_msg(definition, kind) | {header: TYPES.fielddefs[header]})
+    types.register(
+        shared | get_types_from_msg(definition, kind) | {header: TYPES.fielddefs[header]}
+    )
     described = types.generate_msgdef(kind, ros_version=2)[0], types.hash_rihs01(kind)
     return Topic(name, kind, *described), lambda data: types.ros1_to_cdr(data, kind)
 
@@ -99,7 +101,9 @@ def _read_mcap(reader: McapReader) -> Contents:
     topics, counts = {}, dict[Topic, int]()
     for number, channel in summary.channels.items():
         schema = summary.schemas[channel.schema_id]
-        topics[number] = _ros1_topic(channel.topic, normalize_msgtype(schema.name), schema.data.decode())
+        topics[number] = _ros1_topic(
+            channel.topic, normalize_msgtype(schema.name), schema.data.decode()
+        )
         count = summary.statistics.channel_message_counts.get(number, 0)
         counts[topics[number][0]] = counts.get(topics[number][0], 0) + count
 

@@ -40,7 +40,9 @@ class Cloud:
 
     def __post_init__(self) -> None:
         if len(self) > MAX_POINTS or len(self.data) > MAX_BYTES:
-            raise CloudError(f"the cloud is over the limit of {MAX_POINTS} points or {MAX_BYTES} bytes")
+            raise CloudError(
+                f"the cloud is over the limit of {MAX_POINTS} points or {MAX_BYTES} bytes"
+            )
         if len(self.data) < len(self) * self.point_step:
             raise CloudError(
                 f"the cloud's data is short: {len(self.data)} bytes for "
@@ -151,5 +153,7 @@ class Cloud:
 
 def usable_points(xyz: Floats) -> Bools:
     x, y, z = xyz.T
-    usable: Bools = np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
+    usable: Bools = (
+        np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
+    )
     return usable

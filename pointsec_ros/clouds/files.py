@@ -24,7 +24,9 @@ def _read_pcd(path: Path, header: Header) -> Cloud:
     if len(records) != meta.points:
         raise CloudError(f"it holds {len(records)} points where its header says {meta.points}")
     organised = meta.height * meta.width == meta.points
-    return Cloud.from_records(header, records.reshape(meta.height, meta.width) if organised else records)
+    return Cloud.from_records(
+        header, records.reshape(meta.height, meta.width) if organised else records
+    )
 
 
 def _read_ply(path: Path, header: Header) -> Cloud:
@@ -89,7 +91,10 @@ def write_file(path: Path, cloud: Cloud) -> None:
     if path.suffix.lower() == ".ply":
         from plyfile import PlyData, PlyElement
 
-        PlyData([PlyElement.describe(np.rec.fromarrays(columns, names=names), "vertex")]).write(path)
+        dtype = [(name, column.dtype) for name, column in zip(names, columns, strict=True)]
+        PlyData([PlyElement.describe(np.rec.fromarrays(columns, dtype=dtype), "vertex")]).write(
+            path
+        )
     else:
         from pypcd4 import Encoding, PointCloud
 

@@ -43,7 +43,7 @@ class Header:
         return struct.pack("<qI", self.stamp_ns, len(frame)) + frame
 
 
-def serialise(kind: str, header: Header, **fields: object) -> memoryview:
+def serialise(kind: str, header: Header, **fields: Any) -> memoryview:
     stamp = TYPES.types["builtin_interfaces/msg/Time"](*divmod(header.stamp_ns, 10**9))
     ros_header = TYPES.types["std_msgs/msg/Header"](stamp, header.frame_id)
     return TYPES.serialize_cdr(TYPES.types[kind](header=ros_header, **fields), kind)

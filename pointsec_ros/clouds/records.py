@@ -58,7 +58,9 @@ class Recording:
         have = ", ".join(sorted({f"{topic.name} ({topic.type})" for topic in self.counts}))
         raw = any(word in t.type for t in self.counts for word in ("Packet", "VelodyneScan"))
         hint = "; it holds raw packets, which the sensor's driver must decode first" if raw else ""
-        raise CloudError(f"{self.name} has no PointCloud2 topic{hint}. Its topics: {have or 'none'}")
+        raise CloudError(
+            f"{self.name} has no PointCloud2 topic{hint}. Its topics: {have or 'none'}"
+        )
 
 
 @cache

@@ -25,13 +25,17 @@ def open_output(path: Path) -> Iterator[Write]:
     """By the name's ending: one .pcd or .ply cloud, a bare .mcap or .db3, or a rosbag2 folder."""
     suffix = path.suffix.lower()
     if suffix in (".bag", ".bin", ".npz"):
-        raise CloudError(f"cannot write {suffix}: name a folder, or a .mcap, .db3, .pcd or .ply file")
+        raise CloudError(
+            f"cannot write {suffix}: name a folder, or a .mcap, .db3, .pcd or .ply file"
+        )
     with staged(path) as draft:
         if suffix in WRITABLE:
             yield _one_cloud(draft)
         elif suffix in (".mcap", ".db3"):
             folder = draft.with_suffix("")
-            with _bag(folder, StoragePlugin.MCAP if suffix == ".mcap" else StoragePlugin.SQLITE3) as write:
+            with _bag(
+                folder, StoragePlugin.MCAP if suffix == ".mcap" else StoragePlugin.SQLITE3
+            ) as write:
                 yield write
             next(folder.glob(f"*{suffix}")).rename(draft)
         else:

@@ -26,7 +26,9 @@ def open_recording(source: str | Path) -> Iterator[Recording]:
         with ExitStack() as stack:
             yield _joined(path, [stack.enter_context(open_recording(bag)) for bag in bags])
     else:
-        raise CloudError(f"{path} is not a bag, a .pcd, .ply, .bin or .npz file, or a folder of them")
+        raise CloudError(
+            f"{path} is not a bag, a .pcd, .ply, .bin or .npz file, or a folder of them"
+        )
 
 
 def read_clouds(source: str | Path, topic: str | None = None) -> Iterator[Cloud]:

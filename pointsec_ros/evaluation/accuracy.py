@@ -42,5 +42,7 @@ def object_table(title: str, model: Model, data: DataSet, draws: int = 5) -> Tab
         for label in (np.unique(true) if len(data.classes) <= 10 else ())
     ]
     totals = accuracies(said, true).items()
-    rows += [{"class": name, "objects": len(data.labels), "accuracy": value} for name, value in totals]
+    rows += [
+        {"class": name, "objects": len(data.labels), "accuracy": value} for name, value in totals
+    ]
     return Table(title, rows)

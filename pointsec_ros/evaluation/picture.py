@@ -46,7 +46,9 @@ def draw_sweep(
 
 
 def _top_view(axes: Axes, title: str, reach: float) -> None:
-    axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="metres")
+    axes.set(
+        title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="metres"
+    )
 
 
 def _dots(axes: Axes, points: np.ndarray, colour: str | np.ndarray, size: float) -> None:

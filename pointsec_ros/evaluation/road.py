@@ -25,8 +25,10 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
             continue
         scene, known = perceive(sweep.xyz), sweep.labels != UNKNOWN
         found = {"PointSec": scene.is_ground}
-        if peers.installed():
-            found["Patchwork++"] = patchworks[sweep.scene](np.column_stack([sweep.xyz, sweep.intensity]))
+        if peers.installed() and sweep.intensity is not None:
+            found["Patchwork++"] = patchworks[sweep.scene](
+                np.column_stack([sweep.xyz, sweep.intensity])
+            )
         for name, is_ground in found.items():
             for group in (sweep.scene, "all"):
                 ground[group][name] += _f1_terms(is_ground[known], sweep.is_ground[known])

@@ -12,7 +12,9 @@ from pointsec_ros.training.street.layout import Street, crowd, random_street
 from pointsec_ros.training.street.scanner import SENSORS, Sensor, scan
 
 
-def drive(count: int, sensor: Sensor = SENSORS[64], street: Street | None = None) -> Iterator[Cloud]:
+def drive(
+    count: int, sensor: Sensor = SENSORS[64], street: Street | None = None
+) -> Iterator[Cloud]:
     """Consecutive sweeps at 5 m/s, the same on every call."""
     rng = np.random.default_rng(7)
     street = street or random_street(rng)

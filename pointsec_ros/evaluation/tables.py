@@ -24,7 +24,13 @@ class Table:
 
 def _text(cell: Cell) -> str:
     if isinstance(cell, float):
-        return f"{cell:.0f}" if abs(cell) >= 1000 else f"{cell:.4g}" if abs(cell) >= 10 else f"{cell:.3g}"
+        return (
+            f"{cell:.0f}"
+            if abs(cell) >= 1000
+            else f"{cell:.4g}"
+            if abs(cell) >= 10
+            else f"{cell:.3g}"
+        )
     return "" if cell is None else str(cell)
 
 

@@ -1,20 +1,24 @@
 """The irregular operations. Each takes and gives tensors, and runs where its input lives."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from pointsec_ros.kernels import cpu
+from pointsec_ros.kernels import cpu, cuda
 from pointsec_ros.kernels.cpu.grid import COLUMNS, GRID, MIN_POINTS
 from pointsec_ros.kernels.cpu.points import MAX_NEIGHBOURS
 
 NO_RETURN = 1e30  # the lowest height of an empty cell
 
 
+def on_gpu(tensor: Tensor) -> bool:
+    return tensor.is_cuda
+
+
 def _launch(name: str, count: int, first: Tensor, *rest: Tensor | int) -> None:
     if count:
-        cpu.launch(name, count, first, *rest)
+        (cuda if on_gpu(first) else cpu).launch(name, count, first, *rest)
 
 
 def _ints(like: Tensor, *shape: int) -> Tensor:
@@ -44,40 +48,52 @@ def stack_columns(xyz: Tensor, place: Tensor, surface: Tensor) -> tuple[Tensor, 
     """Each point's height above `surface` and node (or GROUND, UNUSABLE), and the column masks."""
     heights, nodes = xyz.new_empty(len(xyz)), _ints(xyz, len(xyz))
     masks = _ints(xyz, COLUMNS * COLUMNS).zero_()
-    _launch("mark_columns", len(xyz), xyz, place, surface, heights, masks)
+    _launch("mark_columns", len(xyz), xyz, place, surface.contiguous(), heights, masks)
     _launch("assign_nodes", len(xyz), place, heights, masks, nodes)
     return heights, nodes, masks
 
 
-def connected_clusters(xyz: Tensor, nodes: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each point's cluster or -1, and each cluster's point count and extent along x, y and z.
+class Components(NamedTuple):
+    """The tables have room for the most clusters that could form. Spare rows are empty."""
 
-    A speck of fewer than MIN_POINTS joins a cluster close by, if there is one. The tables have room
-    for the most clusters that so many points could form; spare rows count no points.
-    """
-    count, room = len(xyz), len(xyz) // MIN_POINTS
+    clusters: Tensor  # (N,) each point's row in the tables, or -1
+    counts: Tensor
+    extents: Tensor  # along x, y and z
+    roots: Tensor  # each cluster's lowest node: the rows' own order differs from run to run
+
+
+def connected_clusters(xyz: Tensor, nodes: Tensor, masks: Tensor) -> Components:
+    """A speck of fewer than MIN_POINTS joins a cluster close by, if there is one."""
+    count, room = len(xyz), len(xyz) // MIN_POINTS + 1
     parents, sizes = _ints(xyz, 2, 2 * len(masks)).zero_()
     numbers, clusters = torch.empty_like(sizes), _ints(xyz, count)
-    members, bounds = _ints(xyz, room).zero_(), xyz.new_full((room, 6), torch.inf)
+    members, roots, total = _ints(xyz, 3, room).zero_()
+    bounds = xyz.new_full((room, 6), torch.inf)
     _launch("link_columns", len(masks), masks, parents)
-    _launch("number_clusters", count, nodes, parents, sizes, numbers, _ints(xyz, 1).zero_())
+    _launch("number_clusters", count, nodes, parents, sizes, numbers, roots, total)
     _launch(
         "label_points", count, xyz, nodes, masks, parents, sizes, numbers, clusters, members, bounds
     )
-    return clusters, members, -bounds[:, 3:] - bounds[:, :3]
+    return Components(clusters, members, -bounds[:, 3:] - bounds[:, :3], roots)
 
 
 def group_points(clusters: Tensor, objects: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
     """Each point's object, `objects[cluster]` or -1, and the points' indices listed by object.
 
-    Object i owns the list from starts[i] up to starts[i + 1].
+    Object i owns the list from starts[i] up to starts[i + 1], in the order of the sweep.
     """
+    if on_gpu(clusters):  # threads that race for places would lose that order
+        point_object = torch.where(clusters < 0, -1, objects[clusters])
+        keys = torch.where(point_object < 0, len(starts), point_object)
+        return point_object, keys.argsort(stable=True).int()
     point_object, members = torch.empty_like(clusters), torch.empty_like(clusters)
     _launch("group_points", len(clusters), clusters, objects, starts.clone(), point_object, members)
     return point_object, members
 
 
-def farthest_points(xyz: Tensor, members: Tensor, starts: Tensor, size: int) -> tuple[Tensor, Tensor]:
+def farthest_points(
+    xyz: Tensor, members: Tensor, starts: Tensor, size: int
+) -> tuple[Tensor, Tensor]:
     """For each object, `size` indices into xyz in farthest-point order, and how many differ.
 
     An object with too few distinct points repeats them in the same order.
@@ -100,7 +116,10 @@ def neighbours(queries: Tensor, points: Tensor, distinct: Tensor, k: int) -> Ten
     (count, asked, _), size = queries.shape, points.shape[1]
     found, index_mask = _ints(points, count, asked, k), (1 << (size - 1).bit_length()) - 1
     queries, points = queries.float().contiguous(), points.float().contiguous()
-    _launch("neighbours", count * asked, queries, asked, points, size, distinct, k, index_mask, found)
+    distinct = distinct.int().contiguous()
+    _launch(
+        "neighbours", count * asked, queries, asked, points, size, distinct, k, index_mask, found
+    )
     return found
 
 
@@ -108,8 +127,9 @@ class _GatherMax(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, features: Tensor, rows: Tensor) -> Tensor:
         (count, k), width = rows.shape, features.shape[1]
-        pooled, winners = features.new_empty((count, width)), _ints(rows, count, width)
-        _launch("gather_max", pooled.numel(), features, width, rows, k, pooled, winners)
+        record = int(context.needs_input_grad[0])
+        pooled, winners = features.new_empty((count, width)), _ints(rows, count * record, width)
+        _launch("gather_max", pooled.numel(), features, width, rows, k, pooled, record, winners)
         context.winners, context.shape = winners, features.shape
         return pooled
 

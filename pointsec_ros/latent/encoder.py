@@ -11,7 +11,7 @@ from pointsec_ros.layers import Ascent, Features, Pyramid, dense
 from pointsec_ros.scene.objects import Objects, align_upright
 
 _MEAN_RADIUS = 3.0
-_CONTEXT = 32
+_ROAD_INPUTS, _FACTS, _CONTEXT = 7, 9, 32
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class Encoder(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         network, self.metric = config.encoder, config.metric
-        self.stem = dense(3, network.width)
+        self.stem = dense(_ROAD_INPUTS if self.metric else 3, network.width)
         self.pyramid = Pyramid(network.width, network.levels, network.summary)
-        self.context = dense(9, _CONTEXT)
+        self.context = dense(_FACTS + 3 * self.metric, _CONTEXT)
         self.head = nn.Sequential(
             dense(network.summary + _CONTEXT, network.summary // 2),
             nn.Dropout(0.3),
@@ -50,9 +50,16 @@ class Encoder(nn.Module):
             )
 
     def forward(self, objects: Objects) -> Encoding:
-        points = align_upright(objects.points) if self.metric else objects.points
-        levels, summary = self.pyramid(Features(points, self.stem(points)), objects.distinct)
-        context = self.context(_describe(points, objects))
+        points = inputs = objects.points
+        viewpoint = points.new_empty((len(points), 0))
+        if self.metric:
+            points, sight = align_upright(points, objects.setting)
+            distance = objects.setting[:, :2].norm(dim=1, keepdim=True).nan_to_num(0)
+            viewpoint = torch.cat([sight, distance.log1p()], 1)
+            height = (points[..., 2:] + objects.setting[:, None, 2:]).clamp(0, 3).nan_to_num(0)
+            inputs = torch.cat([points, height, viewpoint[:, None].expand_as(points)], 2)
+        levels, summary = self.pyramid(Features(points, self.stem(inputs)), objects.distinct)
+        context = self.context(torch.cat([_describe(points, objects), viewpoint], 1))
         features = self.head(torch.cat([summary, context], 1)).float()
         part_scores = None
         if self.ascent and self.part_head:
@@ -68,8 +75,8 @@ def _describe(points: Tensor, objects: Objects) -> Tensor:
     """Size, point count and height above the ground, which a maximum over points sees poorly."""
     across = points.transpose(1, 2).contiguous()
     size = across.amax(2) - across.amin(2)
-    clearance = objects.clearance.nan_to_num(0).clamp(0, 4)
-    known, filled = objects.clearance.isfinite(), objects.distinct / points.shape[1]
+    clearance = objects.setting[:, 2].nan_to_num(0).clamp(0, 4)
+    known, filled = objects.setting[:, 2].isfinite(), objects.distinct / points.shape[1]
     top = (clearance + size[:, 2]).clamp_max(5) * known
     facts = [known, clearance, clearance.clamp_max(0.7), top, filled.log(), size[:, 2].clamp_max(3)]
     return torch.cat([(size + 0.1).log(), torch.stack(facts, 1)], 1)

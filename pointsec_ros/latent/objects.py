@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pointsec_ros.arrays import Floats
+from pointsec_ros.devices import download
 from pointsec_ros.latent.flows import PointFlow
 from pointsec_ros.latent.mask import mask, unmask
 from pointsec_ros.scene.objects import bounding_balls
@@ -42,3 +43,9 @@ def reveal(arrays: Mapping[str, np.ndarray], key: bytes, device: torch.device) -
     inputs = (torch.tensor(array, device=device) for array in (residuals, arrays["codes"]))
     points: Floats = flow.to(device).inverse(*inputs).cpu().numpy() * arrays["radii"]
     return points + arrays["centres"]
+
+
+def warm_up(device: torch.device) -> None:
+    flow, key = PointFlow(2).requires_grad_(False), bytes(32)
+    latent = download(to_latent(flow, torch.rand(100, 128, 3), torch.rand(100, 2)))
+    reveal(hide(latent, key) | flow_arrays(flow), key, device)

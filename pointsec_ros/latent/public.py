@@ -48,7 +48,9 @@ def latent_points(symbols: Ints, components: Ints, legend: Legend) -> Floats:
 
 def latent_cloud(header: Header, points: Floats, legend: Legend) -> Cloud:
     """One row for each object."""
-    return Cloud.from_xyz(header, points, legend=np.full(points.shape[:2], legend.number, np.uint32))
+    return Cloud.from_xyz(
+        header, points, legend=np.full(points.shape[:2], legend.number, np.uint32)
+    )
 
 
 @dataclass(frozen=True)

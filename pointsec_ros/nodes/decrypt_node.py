@@ -24,8 +24,10 @@ def main() -> None:
         settings = this.settings
         keys = ReaderKeys.load(settings.keys)  # before Torch, so that a mistake shows at once
         from pointsec_ros.devices import choose_device
+        from pointsec_ros.latent.objects import warm_up
 
         device = choose_device(settings.device)
+        warm_up(device)
         state = _state_file(f"{this.node.get_fully_qualified_name()} {this.input}")
         guard = None if settings.allow_replay else ReplayGuard(state, settings.max_age)
 
@@ -36,7 +38,10 @@ def main() -> None:
                 raise RefusedError("the message holds no sweep")
             if guard:
                 guard.admit(message.origin)
-            return {topics.RESTORED: original.wire, topics.OBJECTS: message.objects(device).to_wire()}
+            return {
+                topics.RESTORED: original.wire,
+                topics.OBJECTS: message.objects(device).to_wire(),
+            }
 
         with Ingress(this.input, unconfined, this.mailbox.put) as ingress:
             this.serve(decrypt, [topics.RESTORED, topics.OBJECTS], ingress.start)

@@ -44,7 +44,9 @@ class Ingress:
             command = [sys.executable, "-P", "-m", __name__, self._topic, str(theirs.fileno())]
             with ours, suppress(EOFError, OSError):
                 with theirs:
-                    child = subprocess.Popen(command, env=self._environment, pass_fds=[theirs.fileno()])
+                    child = subprocess.Popen(
+                        command, env=self._environment, pass_fds=[theirs.fileno()]
+                    )
                 self._child = child
                 ours.recv_bytes()
                 self._listening.set()

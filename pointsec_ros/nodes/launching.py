@@ -30,7 +30,9 @@ def node_launch(executable: str, arguments: dict[str, str]) -> LaunchDescription
         "namespace": "The node's namespace, one for each LiDAR",
         "config": "A parameter file like config/pointsec.yaml",
     }
-    declared = [DeclareLaunchArgument(n, default_value="", description=d) for n, d in described.items()]
+    declared = [
+        DeclareLaunchArgument(n, default_value="", description=d) for n, d in described.items()
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=start)])
 
 

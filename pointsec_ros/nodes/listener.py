@@ -35,14 +35,21 @@ class Listener:
         )
         qos = QoSProfile(depth=RELIABLE.depth, reliability=reliability)
         return self._node.create_subscription(
-            message_class(self._kind), self._topic, self._receive, qos, event_callbacks=events, raw=True
+            message_class(self._kind),
+            self._topic,
+            self._receive,
+            qos,
+            event_callbacks=events,
+            raw=True,
         )
 
     def _count_lost(self, event: Any) -> None:
         self.lost += event.total_count_change
 
     def _follow_publishers(self) -> None:
-        offered = {p.qos_profile.reliability for p in self._node.get_publishers_info_by_topic(self.name)}
+        offered = {
+            p.qos_profile.reliability for p in self._node.get_publishers_info_by_topic(self.name)
+        }
         best_effort = ReliabilityPolicy.BEST_EFFORT
         wanted = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
         if offered and wanted != self._subscription.qos_profile.reliability:

@@ -16,8 +16,12 @@ Kind = TypeVar("Kind", bound=Settings)
 def declare(node: Node, kind: type[Kind]) -> Kind:
     """The node must have declared its overrides automatically, which shows what the user gave."""
     given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
-    for name in given.keys() - {*kind.model_fields, "use_sim_time", "start_type_description_service"}:
-        # A shared YAML may hold other nodes' parameters, but a near miss could widen what is public.
+    for name in given.keys() - {
+        *kind.model_fields,
+        "use_sim_time",
+        "start_type_description_service",
+    }:
+        # A shared YAML may hold other nodes' parameters, but a typo could widen what is public.
         if meant := get_close_matches(name.lower(), kind.model_fields, 1, 0.75):
             raise PointSecError(f"no parameter '{name}': did you mean '{meant[0]}'?")
         node.get_logger().warning(f"ignoring the unknown parameter '{name}'")

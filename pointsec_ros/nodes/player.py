@@ -18,13 +18,17 @@ class Player:
     def __init__(self, node: Node, names: Mapping[Topic, str]) -> None:
         """`names` gives the topic on which each recorded topic goes out."""
         self._publishers = {
-            topic.name: node.create_publisher(message_class(topic.type), resolve(node, name), RELIABLE)
+            topic.name: node.create_publisher(
+                message_class(topic.type), resolve(node, name), RELIABLE
+            )
             for topic, name in names.items()
         }
 
     def wait_for_listener(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while not any(publisher.get_subscription_count() for publisher in self._publishers.values()):
+        while not any(
+            publisher.get_subscription_count() for publisher in self._publishers.values()
+        ):
             if time.monotonic() > deadline:
                 _log.warning("nothing on this host listens yet: playing all the same")
                 return

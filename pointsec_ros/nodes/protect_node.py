@@ -16,7 +16,10 @@ def main() -> None:
         keys = VehicleKeys.load(settings.keys)  # before Torch, so that a mistake shows at once
         from pointsec_ros.pipeline import Protector
 
-        protect, clock = Protector(keys, settings.perceiver(), settings.disclose), this.node.get_clock()
+        protect, clock = (
+            Protector(keys, settings.perceiver(), settings.disclose),
+            this.node.get_clock(),
+        )
         disclosed = [] if settings.disclose == "none" else [topics.LATENT, topics.CLASSES]
         this.serve(
             lambda wire: protect(Record(source, clock.now().nanoseconds, wire)),

@@ -27,7 +27,9 @@ class PurifySettings(Settings):
     def perceiver(self) -> "Perceiver":
         from pointsec_ros.pipeline import Perceiver
 
-        return Perceiver(self.model, self.device, self.schedule, self.seed if self.seed >= 0 else None)
+        return Perceiver(
+            self.model, self.device, self.schedule, self.seed if self.seed >= 0 else None
+        )
 
 
 class ProtectSettings(PurifySettings):

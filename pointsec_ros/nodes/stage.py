@@ -101,9 +101,13 @@ class Stage(Generic[Kind]):
             "refused": self._refused,
             "lost": self._listener.lost if self._listener else 0,
         }
-        troubles = [n for n in ("dropped", "refused", "lost") if counts[n] > self._reported.get(n, 0)]
+        troubles = [
+            n for n in ("dropped", "refused", "lost") if counts[n] > self._reported.get(n, 0)
+        ]
         if "lost" in troubles:
-            self.log.warning("messages on %s are lost in transport: run 'pointsec doctor'", self.input)
+            self.log.warning(
+                "messages on %s are lost in transport: run 'pointsec doctor'", self.input
+            )
         if silent and not self._reported.get("silent"):
             self.log.warning("no input on %s. Cloud topics: %s", self.input, self._cloud_topics())
         self._reported = counts | {"silent": silent}

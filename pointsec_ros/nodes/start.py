@@ -11,7 +11,9 @@ from pointsec_ros.errors import PointSecError
 def main(name: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if name == "decrypt_node":
-        os.environ.setdefault("OMP_NUM_THREADS", "1")  # its little work is not worth a spinning core
+        os.environ.setdefault(
+            "OMP_NUM_THREADS", "1"
+        )  # its little work is not worth a spinning core
     try:
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
@@ -21,8 +23,8 @@ def main(name: str) -> int:
         return 1
     except ModuleNotFoundError as error:
         print(
-            f"[ERROR] [{name}]: {sys.executable} has no module '{error.name}'. Activate a venv made "
-            "with --system-site-packages, run 'pip install .' in PointSec's folder, and launch again",
+            f"[ERROR] [{name}]: {sys.executable} has no module '{error.name}'. Activate a venv "
+            "made with --system-site-packages, and run 'pip install .' in PointSec's folder",
             file=sys.stderr,
         )
         return 1

@@ -40,7 +40,9 @@ def stay_on_host() -> None:
         os.environ.pop(name, None)
     os.environ.update(HOST_ONLY)
     if missing := [name for name in HOST_ONLY.values() if "/" in name and not Path(name).is_file()]:
-        raise PointSecError(f"the transport profile {missing[0]} is missing: install PointSec again")
+        raise PointSecError(
+            f"the transport profile {missing[0]} is missing: install PointSec again"
+        )
     if (name := middleware()) not in _CONFINABLE:
         raise PointSecError(
             f"cannot keep clear geometry on this host under {name}: use Fast DDS or Cyclone DDS, "

@@ -26,7 +26,7 @@ class Denoiser(nn.Module):
     def forward(self, noisy: Tensor, distinct: Tensor, sigma: Tensor) -> Tensor:
         """The likeliest clean points behind `noisy` (B, N, 3), given its noise levels (B,)."""
         count, size, _ = noisy.shape
-        sigma = sigma.repeat_interleave(size)
+        sigma = sigma[:, None].expand(count, size).flatten()
         near = kernels.neighbours(noisy, noisy, distinct, max(_SCALES))
         inputs, pulls = [noisy.flatten(0, 1).T, sigma[None] * 20], []
         with torch.autocast(noisy.device.type, enabled=False):

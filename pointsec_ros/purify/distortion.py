@@ -59,7 +59,9 @@ def _smallest_eigenvalue(squares: Tensor, products: Tensor) -> Tensor:
 
 def estimate_distortion(points: Tensor, distinct: Tensor) -> Tensor:
     """(B,): the mean distance of an object's points from the planes through their neighbours."""
-    to_plane = fit_patches(points, kernels.neighbours(points, points, distinct, NEIGHBOURS)).to_plane
+    to_plane = fit_patches(
+        points, kernels.neighbours(points, points, distinct, NEIGHBOURS)
+    ).to_plane
     distances = (to_plane * to_plane).sum(0).clamp_min(1e-18).sqrt().view(points.shape[:2])
     counted = torch.arange(points.shape[1], device=points.device) < distinct[:, None]
     return (distances * counted).sum(1) / distinct

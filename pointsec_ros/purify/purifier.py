@@ -1,5 +1,7 @@
 """Estimate each object's distortion, add noise to match, and denoise."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -30,11 +32,12 @@ class Purifier(nn.Module):
         points: Tensor,
         distinct: Tensor,
         schedule: Schedule,
-        generator: torch.Generator | None,
+        draw: Callable[[Tensor], Tensor] = torch.randn_like,
     ) -> Tensor:
+        """`draw` gives standard Gaussian noise in the shape of its argument."""
         for _ in range(schedule.rounds):
             depth = self.choose_depth(points, distinct)
-            points = self.diffuse(points, distinct, depth, schedule.steps, generator)
+            points = self.diffuse(points, distinct, depth, schedule.steps, draw)
         return points
 
     def choose_depth(self, points: Tensor, distinct: Tensor) -> Tensor:
@@ -48,13 +51,12 @@ class Purifier(nn.Module):
         distinct: Tensor,
         depth: Tensor,
         steps: int,
-        generator: torch.Generator | None,
+        draw: Callable[[Tensor], Tensor],
     ) -> Tensor:
         """Forward to `depth` (B,), then back by ancestral sampling in at most `steps` steps."""
 
         def noise(sigma: Tensor) -> Tensor:
-            drawn = torch.randn(points.shape, generator=generator, device=points.device)
-            return repeat_distinct(drawn, distinct) * sigma[:, None, None]
+            return repeat_distinct(draw(points), distinct) * sigma[:, None, None]
 
         stride = (depth + steps - 1) // steps
         noisy = points + noise(self.sigmas[depth])

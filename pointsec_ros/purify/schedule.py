@@ -14,6 +14,10 @@ class Schedule:
     rounds: int
     steps: int  # at most, in each round
 
+    @property
+    def single_pass(self) -> bool:
+        return self.rounds == self.steps == 1
+
 
 SCHEDULES = {"fast": Schedule(rounds=1, steps=1), "paper": Schedule(rounds=4, steps=max(DEPTHS))}
 

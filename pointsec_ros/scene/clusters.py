@@ -24,8 +24,9 @@ class Clusters:
 
 
 def find_clusters(xyz: Tensor, ground: Ground) -> Clusters:
-    clusters, counts, extents = kernels.connected_clusters(xyz, ground.nodes, ground.masks)
+    clusters, counts, extents, roots = kernels.connected_clusters(xyz, ground.nodes, ground.masks)
     kept = ((counts > 0) & (extents.norm(dim=1) <= MAX_LENGTH)).nonzero()[:, 0]
+    kept = kept[roots[kept].argsort()]
     if len(kept) > MAX_OBJECTS:
         kept = kept[counts[kept].topk(MAX_OBJECTS).indices]
     objects = torch.full_like(counts, -1)

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from pointsec_ros import kernels
 from pointsec_ros.kernels.cpu.grid import CELL, GRID, GROUND, HALF
+from pointsec_ros.tuning import Step
 
 FLAT, FLAT_SLOPE = 0.1, 0.15  # a flat cell's relief, in metres and for each metre of its width
 NEIGHBOUR_SLOPE = 0.3
@@ -29,11 +30,6 @@ class Ground:
         return self.nodes == GROUND
 
 
-def find_ground(xyz: Tensor) -> Ground:
-    place, low, high = kernels.cell_extremes(xyz)
-    return Ground(*kernels.stack_columns(xyz, place, _surface(low, high)))
-
-
 @cache
 def _cell_geometry(device: torch.device) -> tuple[Tensor, Tensor]:
     """The width of each cell, and its x and y, in metres."""
@@ -43,7 +39,7 @@ def _cell_geometry(device: torch.device) -> tuple[Tensor, Tensor]:
     return width, offsets * width
 
 
-def _surface(low: Tensor, high: Tensor) -> Tensor:
+def fit_surface(low: Tensor, high: Tensor) -> tuple[Tensor]:
     """Pick the cells that are surely ground, then spread their heights over the rest."""
     width, position = _cell_geometry(low.device)
     relief = high - low
@@ -53,7 +49,12 @@ def _surface(low: Tensor, high: Tensor) -> Tensor:
     low -= lean
     sure &= low > _local_mean(low, sure) - PIT_DEPTH
     sure &= low < _lower_envelope(torch.where(sure, low, torch.inf), position) + MAX_STEP
-    return _spread(low + 0.3 * relief.clamp_min(0), sure) + lean
+    return (_spread(low + 0.3 * relief.clamp_min(0), sure) + lean,)
+
+
+def find_ground(xyz: Tensor, fit: Step = fit_surface) -> Ground:
+    place, low, high = kernels.cell_extremes(xyz)
+    return Ground(*kernels.stack_columns(xyz, place, *fit(low, high)))
 
 
 def _has_level_neighbours(low: Tensor, width: Tensor) -> Tensor:

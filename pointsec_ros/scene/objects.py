@@ -16,35 +16,32 @@ class Objects:
 
     points: Tensor  # (B, N, 3) in farthest-point order, so that any prefix covers the object
     distinct: Tensor  # (B,) int32
-    clearance: Tensor  # (B,) metres from the ground to the lowest point; NaN where not known
+    # (B, 3) x and y of the object from the sensor, and its lowest point's height above the ground.
+    # NaN for an object that comes without its scene.
+    setting: Tensor
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, rows: slice | Tensor) -> "Objects":
-        return Objects(self.points[rows], self.distinct[rows], self.clearance[rows])
+        return Objects(self.points[rows], self.distinct[rows], self.setting[rows])
 
 
 def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) -> Objects:
     chosen, distinct = kernels.farthest_points(xyz, clusters.members, clusters.starts, size)
     rows = chosen.flatten()
     points = xyz.index_select(0, rows).view(-1, size, 3)
-    clearance = ground.heights.index_select(0, rows).view(-1, size).amin(1)
-    return Objects(points, distinct, clearance)
-
-
-def sample_cutouts(xyz: Tensor, starts: Tensor, size: int) -> Objects:
-    """Objects that come without a scene: object i is xyz[starts[i]:starts[i + 1]]."""
-    members = torch.arange(len(xyz), dtype=torch.int32, device=xyz.device)
-    chosen, distinct = kernels.farthest_points(xyz, members, starts.int(), size)
-    points = xyz.index_select(0, chosen.flatten()).view(-1, size, 3)
-    return Objects(points, distinct, xyz.new_full((len(points),), torch.nan))
+    clearance = ground.heights.index_select(0, rows).view(-1, size).amin(1, keepdim=True)
+    return Objects(points, distinct, torch.cat([points[:, 0, :2], clearance], 1))
 
 
 def sample_batch(points: Tensor, size: int) -> Objects:
-    """As `sample_cutouts`, for (B, N, 3)."""
-    starts = torch.arange(len(points) + 1, device=points.device) * points.shape[1]
-    return sample_cutouts(points.flatten(0, 1), starts, size)
+    """Objects (B, N, 3) that come without a scene."""
+    xyz, (count, each, _) = points.flatten(0, 1), points.shape
+    members = torch.arange(len(xyz) + 1, dtype=torch.int32, device=xyz.device)
+    chosen, distinct = kernels.farthest_points(xyz, members, members[::each].contiguous(), size)
+    sampled = xyz.index_select(0, chosen.flatten()).view(count, size, 3)
+    return Objects(sampled, distinct, xyz.new_full((count, 3), torch.nan))
 
 
 def repeat_distinct(values: Tensor, distinct: Tensor) -> Tensor:
@@ -60,9 +57,16 @@ def bounding_balls(points: Tensor) -> tuple[Tensor, Tensor]:
     return centre, radius.clamp_min(1e-6)
 
 
-def align_upright(points: Tensor) -> Tensor:
-    """Turn each centred object about z until it is longest along x, and stand it on z = 0."""
+def align_upright(points: Tensor, setting: Tensor) -> tuple[Tensor, Tensor]:
+    """Turn each centred object about z until it is longest along x, and stand it on z = 0.
+
+    Also gives the direction (B, 2) in which the sensor then looks at it, or zeros.
+    """
     x, y, z = points.unbind(2)
     yaw = 0.5 * torch.atan2(2 * (x * y).sum(1, keepdim=True), (x * x - y * y).sum(1, keepdim=True))
+    bearing = torch.atan2(setting[:, 1:2], setting[:, :1]) - yaw
+    sight = torch.cat([bearing.cos(), bearing.sin()], 1).nan_to_num(0)
     cos, sin = yaw.cos(), yaw.sin()
-    return torch.stack([cos * x + sin * y, cos * y - sin * x, z - z.amin(1, keepdim=True)], 2)
+    flat = torch.stack([cos * x + sin * y, cos * y - sin * x], 2)
+    flat = torch.where(sight[:, None] < 0, -flat, flat)  # mirrored to be seen from one quadrant
+    return torch.cat([flat, (z - z.amin(1, keepdim=True))[..., None]], 2), sight.abs()

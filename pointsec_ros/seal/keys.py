@@ -1,7 +1,7 @@
 """The key folders of a vehicle and of a reader.
 
-    vehicle/  vehicle.key (signs)   readers/*.pub   (who may open what it seals)
-    reader/   *.key (each opens)    vehicles/*.pub  (whose messages it believes)
+vehicle/  vehicle.key (signs)   readers/*.pub   (who may open what it seals)
+reader/   *.key (each opens)    vehicles/*.pub  (whose messages it believes)
 """
 
 import os
@@ -43,7 +43,9 @@ class VehicleKeys:
         folder = _key_folder(folder, "vehicle", READERS)
         readers = _load_all(folder / READERS, "*.pub", X25519PublicKey)
         if len(readers) > MAX_READERS:
-            raise KeyFileError(f"{folder / READERS} holds more than the limit of {MAX_READERS} keys")
+            raise KeyFileError(
+                f"{folder / READERS} holds more than the limit of {MAX_READERS} keys"
+            )
         return cls(load_key(folder / SIGNING_KEY, Ed25519PrivateKey), readers)
 
 
@@ -105,7 +107,9 @@ def load_key(path: Path, kind: type[Key]) -> Key:
 def _key_folder(name: str | Path, role: str, telltale: str) -> Path:
     folder = Path(name).expanduser()
     if not str(name) or not (folder / telltale).is_dir():
-        raise KeyFileError(f"no {role} keys in '{name}': give DIR/{role} from 'pointsec keygen DIR'")
+        raise KeyFileError(
+            f"no {role} keys in '{name}': give DIR/{role} from 'pointsec keygen DIR'"
+        )
     return folder
 
 

@@ -42,13 +42,17 @@ class ClassesChecker:
         self._vehicles = load_vehicles(vehicles)
 
     def __call__(self, classes: Any, latent: Any = None) -> Origin:
-        """Raises RefusedError unless the vehicle sent these classes, and this latent cloud's data."""
+        """Raises RefusedError unless the vehicle sent these classes and this latent data."""
         proof = bytes(classes.proof)
         if len(proof) != _CLAIM_SIZE + SIGNATURE_SIZE:
             raise RefusedError("the classes carry no proof of their vehicle")
         claim, origin = proof[:_CLAIM_SIZE], Origin(*ORIGIN.unpack_from(proof))
-        signed = _signed(claim, Header.of(classes), classes.labels, [classes.cell_x, classes.cell_y])
+        signed = _signed(
+            claim, Header.of(classes), classes.labels, [classes.cell_x, classes.cell_y]
+        )
         verify(self._vehicles, origin, signed, proof[_CLAIM_SIZE:])
         if latent is not None and hashlib.sha256(latent.data).digest() != claim[ORIGIN.size :]:
-            raise RefusedError("the latent cloud is not the one that these classes were signed with")
+            raise RefusedError(
+                "the latent cloud is not the one that these classes were signed with"
+            )
         return origin

@@ -15,9 +15,8 @@ from pointsec_ros.kernels.cpu.grid import MIN_POINTS
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.scene.objects import Objects
 from pointsec_ros.training.examples import SIMULATED, DataSet, Example
+from pointsec_ros.training.street.layout import OTHER
 from pointsec_ros.training.street.solids import yaw_matrix
-
-_SIMULATED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,12 @@ def collate(examples: list[Example], size: int, device: torch.device) -> Batch:
     xyz, starts = _ragged(examples, device)
     members = torch.arange(len(xyz), dtype=torch.int32, device=device)
     chosen, distinct = kernels.farthest_points(xyz, members, starts, size)
-    clearance = torch.tensor([example.clearance for example in examples], device=device)
+    clearance = torch.tensor([[example.clearance] for example in examples], device=device)
+    setting = torch.cat([xyz[chosen[:, 0], :2], clearance], 1) + 0 * clearance
     labels = torch.tensor([example.label for example in examples], device=device)
     parts = [example.parts for example in examples if example.parts is not None]
     chosen_parts = torch.from_numpy(np.concatenate(parts)).to(labels)[chosen] if parts else None
-    return Batch(Objects(xyz[chosen], distinct, clearance), labels, chosen_parts)
+    return Batch(Objects(xyz[chosen], distinct, setting), labels, chosen_parts)
 
 
 def _ragged(examples: list[Example], device: torch.device) -> tuple[Tensor, Tensor]:
@@ -47,7 +47,7 @@ def _ragged(examples: list[Example], device: torch.device) -> tuple[Tensor, Tens
 class Sampler:
     def __init__(self, data: DataSet, config: Config, device: torch.device, rng: Generator) -> None:
         self.examples, self.config, self.device, self.rng = data.examples, config, device, rng
-        self.cumulative = _weights(data.examples, balance=0.7 if config.metric else 0.25).cumsum()
+        self.cumulative = _weights(data.examples, balance=0.65 if config.metric else 0.25).cumsum()
 
     def batch(self, count: int) -> Batch:
         return collate(self._draw(count), self.config.points, self.device)
@@ -58,7 +58,7 @@ class Sampler:
             *(ragged := _ragged(self._draw(count), self.device)), self.config.points, local=True
         )
         picked = torch.from_numpy(self.rng.permutation(len(rows))[:count])
-        unknown = torch.full((count,), torch.nan, device=self.device)
+        unknown = torch.full((count, 3), torch.nan, device=self.device)
         return Objects(ragged[0][rows[picked]], distinct[picked], unknown)
 
     def _draw(self, count: int) -> list[Example]:
@@ -72,13 +72,13 @@ def _weights(examples: list[Example], balance: float) -> Floats:
     views = Counter(example.individual for example in examples)
     weights = np.array([views[e.individual] ** -0.5 if e.individual else 1.0 for e in examples])
     # Large clusters are few, but hold most of a sweep's points.
-    weights *= np.array([len(example.xyz) for example in examples]) ** 0.2
+    weights *= np.array([len(example.xyz) for example in examples]) ** 0.3
     labels = np.array([example.label for example in examples])
     simulated = np.array([example.scene == SIMULATED for example in examples])
     cut_out = np.isnan([example.clearance for example in examples])
     real_share = np.bincount(labels[~simulated], minlength=labels.max() + 1) + 1.0
     for label in np.unique(labels):
-        kinds = [(simulated, 2 * _SIMULATED_SHARE / (1 - _SIMULATED_SHARE))]
+        kinds = [(simulated & cut_out, 0.55), (simulated & ~cut_out, 0.8)]
         kinds += [(~simulated & cut_out, 0.8), (~simulated & ~cut_out, 1.2)]
         groups = [(kind & (labels == label), share) for kind, share in kinds]
         # A handful of real views would be learnt by heart, so they yield to the simulator.
@@ -86,7 +86,9 @@ def _weights(examples: list[Example], balance: float) -> Floats:
         total = sum(share for _, share in groups)
         for rows, share in groups:
             if rows.any():
-                weights[rows] *= real_share[label] ** (1 - balance) * share / total / weights[rows].sum()
+                weights[rows] *= (
+                    real_share[label] ** (1 - balance) * share / total / weights[rows].sum()
+                )
     return weights
 
 
@@ -115,10 +117,14 @@ def _vary_road_object(example: Example, rng: Generator) -> Example:
         kept &= xyz[:, 2] >= lowest + rng.exponential(0.15)
     if rng.random() < 0.3:
         kept &= rng.random(len(xyz)) < rng.uniform(0.15, 1)
-    if kept.sum() >= MIN_POINTS:
+    if kept.sum() >= 1.5 * MIN_POINTS:
         xyz = xyz[kept]
     clearance = example.clearance + float(xyz[:, 2].min() - lowest) + rng.normal(0, 0.03)
     warp = (np.eye(3) + rng.normal(0, 0.025, (3, 3))) * rng.normal(1, 0.035)
+    if example.label == OTHER and rng.random() < 0.5:  # a stretched wall or bush is still one
+        warp = warp * np.exp(rng.normal(0, 0.2, 3))
     warp = warp * (rng.choice([-1, 1]), 1, 1) @ yaw_matrix(rng.uniform(0, 7))
-    xyz = (xyz - xyz[0]) @ warp
-    return replace(example, xyz=xyz, clearance=clearance if rng.random() < 0.65 else np.nan)
+    xyz = (xyz - xyz[0] + xyz[0] * (1, 1, 0) * np.exp(rng.normal(0, 0.15))) @ warp
+    # Most clusters of a sweep are OTHER, whereas a cut-out is as likely to be of any class.
+    in_scene = rng.random() < (0.85 if example.label == OTHER else 0.75)
+    return replace(example, xyz=xyz, clearance=clearance if in_scene else np.nan)

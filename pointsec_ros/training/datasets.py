@@ -9,7 +9,8 @@ from tqdm import tqdm
 
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.training.examples import DataSet, in_scenes, read_npz
-from pointsec_ros.training.harvest import harvest, seen_otherwise, simulated_sweeps
+from pointsec_ros.training.harvest import harvest, seen_otherwise, simulated_examples
+from pointsec_ros.training.shapes import read_published
 from pointsec_ros.training.street.layout import CLASSES
 from pointsec_ros.training.sweeps import read_sweeps
 
@@ -34,6 +35,15 @@ def road_training_set(root: Path, skip: Sequence[str], simulated: int, rng: Gene
     if not data.examples:
         raise PointSecError(f"no labelled objects or sweeps in {root}: see docs/training.md")
     if data.classes == CLASSES:
-        for sweep in tqdm(islice(simulated_sweeps(rng), simulated), "simulated sweeps", simulated):
-            data.examples.extend(harvest(sweep, rng))
+        for found in tqdm(
+            islice(simulated_examples(rng), simulated), "simulated sweeps", simulated
+        ):
+            data.examples.extend(found)
     return data
+
+
+def shape_set(path: Path, split: str) -> DataSet:
+    """Shapes from a `.npz` file of the split, or from a set's folder as its makers publish it."""
+    if path.is_file():
+        return read_npz(path, split)
+    return read_published(path, split)

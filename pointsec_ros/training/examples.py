@@ -37,12 +37,17 @@ class DataSet:
         return np.array([example.label for example in self.examples], np.int64)
 
 
+def fold(index: int) -> str:
+    """Shapes have no scenes, so each tenth of them stands in for one."""
+    return f"fold{index % 10}"
+
+
 def in_scenes(scene: str, prefixes: Sequence[str]) -> bool:
     return scene.startswith(tuple(prefixes))
 
 
 def read_npz(path: Path, split: str) -> DataSet:
-    """Road objects (ragged, with a split each) or shapes (one file a split): see docs/training.md."""
+    """Road objects (each with its split) or shapes (one file a split): see docs/training.md."""
     with np.load(path) as file:
         arrays = dict(file)
     try:
@@ -70,8 +75,8 @@ def _shapes(arrays: dict[str, np.ndarray]) -> DataSet:
     points = points.astype(np.float32) / (2047 if points.dtype.kind == "i" else 1)
     parts = arrays.get("part", [None] * len(points))
     examples = [
-        Example(xyz, int(label), f"{index % 10}/", parts=part)
+        Example(xyz, int(label), fold(index), parts=part)
         for index, (xyz, label, part) in enumerate(zip(points, arrays["label"], parts, strict=True))
     ]
-    owners = np.repeat(range(len(classes)), np.diff(arrays["first_part"])) if "part" in arrays else []
-    return DataSet(classes, examples, tuple(map(int, owners)))
+    counts = np.diff(arrays["first_part"]) if "part" in arrays else 0
+    return DataSet(classes, examples, tuple(np.repeat(np.arange(len(classes)), counts).tolist()))

@@ -1,21 +1,24 @@
 """Training objects as the scene stage really cuts them out: fragments, neighbours and all."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.random import Generator
 
+from pointsec_ros.kernels.cpu.grid import MIN_POINTS
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
 from pointsec_ros.training.examples import SIMULATED, Example
-from pointsec_ros.training.street.layout import random_street
-from pointsec_ros.training.street.scanner import Sensor, scan
+from pointsec_ros.training.street.layout import OTHER, random_street
+from pointsec_ros.training.street.scanner import Scan, Sensor, scan
 from pointsec_ros.training.street.solids import yaw_matrix
 from pointsec_ros.training.sweeps import UNKNOWN, Sweep
 
 _MOST_POINTS = 768
 _MAJORITY = 0.55
+_LARGEST_CUT_OUT = 8.0  # metres
 
 
 def harvest(sweep: Sweep, rng: Generator) -> Iterator[Example]:
@@ -44,8 +47,8 @@ def seen_otherwise(sweep: Sweep, rng: Generator) -> Sweep:
     return Sweep(sweep.scene, moved.astype(np.float32), sweep.labels[kept], None)
 
 
-def simulated_sweeps(rng: Generator) -> Iterator[Sweep]:
-    """Random streets through random sensors, without end."""
+def simulated_examples(rng: Generator) -> Iterator[list[Example]]:
+    """The objects of random streets through random sensors, a sweep at a time, without end."""
     while True:
         street = random_street(rng, 90)
         for along in (-15.0, 15.0):
@@ -59,4 +62,17 @@ def simulated_sweeps(rng: Generator) -> Iterator[Sweep]:
             lean = np.eye(3, dtype=np.float32)
             lean[:2, 2] = rng.normal(0, 0.02, 2)
             lean[2, :2] = -lean[:2, 2]
-            yield Sweep(SIMULATED, seen.xyz @ lean, seen.labels, seen.is_ground)
+            seen = replace(seen, xyz=seen.xyz @ lean)
+            yield [
+                *harvest(Sweep(SIMULATED, seen.xyz, seen.labels, None), rng),
+                *_cut_out(seen, rng),
+            ]
+
+
+def _cut_out(seen: Scan, rng: Generator) -> Iterator[Example]:
+    """Each thing whole and alone, as a labelling tool or another detector would give it."""
+    for thing in np.flatnonzero(np.bincount(seen.things + 1)[1:] >= MIN_POINTS):
+        members = rng.permutation(np.flatnonzero(seen.things == thing))[:_MOST_POINTS]
+        xyz, label = seen.xyz[members], int(seen.labels[members[0]])
+        if label != OTHER or np.ptp(xyz, axis=0).max() < _LARGEST_CUT_OUT:
+            yield Example(xyz, label, SIMULATED)

@@ -39,7 +39,9 @@ def optimise(
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(parameters, 2.0, error_if_nonfinite=True)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, 1.4 * (1 - step / steps))
+            optimiser.param_groups[0]["lr"] = rate * min(
+                (step + 1) / 50, 1, 1.4 * (1 - step / steps)
+            )
             optimiser.step()
             optimiser.zero_grad()
         average += (loss.item() - average) / min(step - done + 1, 100)
@@ -50,7 +52,9 @@ def optimise(
     network.eval()
 
 
-def _save(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], step: int) -> None:
+def _save(
+    path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], step: int
+) -> None:
     tensors = {"step": torch.tensor(step)}
     tensors |= {f"network/{name}": value for name, value in network.state_dict().items()}
     for number, optimiser in enumerate(optimisers):
@@ -70,6 +74,8 @@ def _resume(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimiz
     network.load_state_dict(under("network/"))
     for number, optimiser in enumerate(optimisers):
         saved = optimiser.state_dict()
-        states = {index: under(f"{number}/{index}/") for index in saved["param_groups"][0]["params"]}
+        states = {
+            index: under(f"{number}/{index}/") for index in saved["param_groups"][0]["params"]
+        }
         optimiser.load_state_dict(saved | {"state": {i: s for i, s in states.items() if s}})
     return int(tensors["step"])

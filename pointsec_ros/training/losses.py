@@ -26,12 +26,12 @@ def denoising_loss(model: Model, objects: Objects) -> Tensor:
 
 
 def latent_loss(model: Model, batch: Batch, purified_share: float, angular: float) -> Tensor:
-    """PointFlowGMM's three losses, and the mixtures' cross-entropy, which sharpens their borders."""
+    """PointFlowGMM's three losses, and a cross-entropy that sharpens the mixture's borders."""
     objects = batch.objects
     points = model.normalise(objects.points)[0]
     if some := round(len(points) * purified_share):
         with torch.no_grad():
-            purified = model.purifier(points[:some], objects.distinct[:some], model.schedule, None)
+            purified = model.purifier(points[:some], objects.distinct[:some], model.schedule)
         points = torch.cat([purified, points[some:]])
     encoding = model.encoder(replace(objects, points=points))
     loss = functional.cross_entropy(encoding.class_scores, batch.labels, label_smoothing=0.1)

@@ -46,10 +46,14 @@ def train(
         return denoising_loss(model, objects)
 
     def latent() -> Tensor:
-        return latent_loss(model, sampler.batch(recipe.batch), recipe.purified_share, angular_weight)
+        return latent_loss(
+            model, sampler.batch(recipe.batch), recipe.purified_share, angular_weight
+        )
 
     denoiser, flows = model.purifier.denoiser, nn.ModuleList([model.encoder, model.point_flow])
-    optimise(denoiser, denoising, recipe.denoiser_steps, _RATE, checkpoints / "denoiser.safetensors")
+    optimise(
+        denoiser, denoising, recipe.denoiser_steps, _RATE, checkpoints / "denoiser.safetensors"
+    )
     _calibrate(model, data)
     optimise(flows, latent, recipe.encoder_steps, _RATE, checkpoints / "encoder.safetensors")
     return model

@@ -58,7 +58,7 @@ def _slab_bit(height: float) -> int:
 
 @njit(inline="always")
 def _slabs(masks: Ints, node: int) -> int:
-    return masks[node >> 1] & (~LOW_SLABS if node & 1 else LOW_SLABS)  # type: ignore[no-any-return]
+    return masks[node >> 1] & (~LOW_SLABS if node & 1 else LOW_SLABS)
 
 
 @njit(inline="always")
@@ -165,7 +165,9 @@ def link_columns(count: int, masks: Ints, parents: Ints) -> None:
             root = _root_halving(parents, node)
             for row in range(-reach, reach + 1):
                 side = 1 if abs(row) == 2 else reach
-                for beside in range(column + row * COLUMNS - side, column + row * COLUMNS + side + 1):
+                for beside in range(
+                    column + row * COLUMNS - side, column + row * COLUMNS + side + 1
+                ):
                     if not masks[beside] & slabs:
                         continue
                     for other in range(2 * beside, 2 * beside + 2):
@@ -178,14 +180,14 @@ def link_columns(count: int, masks: Ints, parents: Ints) -> None:
 
 @njit(cache=True)
 def number_clusters(
-    count: int, nodes: Ints, parents: Ints, sizes: Ints, numbers: Ints, total: Ints
+    count: int, nodes: Ints, parents: Ints, sizes: Ints, numbers: Ints, roots: Ints, total: Ints
 ) -> None:
     for i in range(count):
         if nodes[i] >= 0:
             root = _root_halving(parents, nodes[i])
             sizes[root] += 1
             if sizes[root] == MIN_POINTS:
-                numbers[root] = total[0]
+                numbers[root], roots[total[0]] = total[0], root
                 total[0] += 1
 
 

@@ -17,7 +17,7 @@ def unpack(count: int, data: Bytes, step: int, x: int, y: int, z: int, xyz: Floa
     for i in prange(count):
         for axis, offset in enumerate((x, y, z)):
             at = np.uint64(np.int64(i) * step + offset)
-            word = 0
+            word = np.int64(0)
             for byte in range(4):
                 word |= np.int64(data[at + np.uint64(byte)]) << 8 * byte
             bits[i, axis] = word
@@ -40,7 +40,7 @@ def farthest_points(
     count: int, xyz: Floats, members: Ints, starts: Ints, size: int, chosen: Ints, distinct: Ints
 ) -> None:
     for owner in prange(count):
-        total = np.int64(starts[owner + 1] - starts[owner])
+        total = int(starts[owner + 1] - starts[owner])
         candidates = min(total, CANDIDATES)
         index = members[starts[owner] + np.arange(candidates) * total // candidates]
         x, y, z = xyz[index, 0], xyz[index, 1], xyz[index, 2]
@@ -54,12 +54,12 @@ def farthest_points(
             for j in range(candidates):
                 dx, dy, dz = x[j] - last_x, y[j] - last_y, z[j] - last_z
                 gaps[j] = min(gaps[j], dx * dx + dy * dy + dz * dz)
-            widest = 0
+            widest = np.int64(0)
             for j in range(candidates):
-                widest = max(widest, np.int64(gap_bits[j]) << 32 | j)
+                widest = np.maximum(widest, np.int64(gap_bits[j]) << 32 | j)
             if widest >> 32 == 0:
                 break
-            last = widest & 0xFFFFFFFF
+            last = int(widest & 0xFFFFFFFF)
         distinct[owner] = found
         for j in range(found, size):
             chosen[owner, j] = chosen[owner, j - found]
@@ -79,7 +79,8 @@ def neighbours(
 ) -> None:
     tiles = (asked + _TILE - 1) // _TILE
     for job in prange(count // asked * tiles):
-        owner, first = np.int64(job) // tiles, np.int64(job) % tiles * _TILE
+        owner, tile = divmod(np.int64(job).item(), tiles)
+        first = tile * _TILE
         lanes = min(_TILE, asked - first)
         x = queries[owner, first : first + lanes, 0].copy()
         y = queries[owner, first : first + lanes, 1].copy()
@@ -90,7 +91,9 @@ def neighbours(
             px, py, pz = points[owner, j, 0], points[owner, j, 1], points[owner, j, 2]
             for lane in range(lanes):
                 dx, dy, dz = x[lane] - px, y[lane] - py, z[lane] - pz
-                keys[lane] = np.float32(dx * dx + dy * dy + dz * dz).view(np.int32) & ~index_mask | j
+                keys[lane] = (
+                    np.float32(dx * dx + dy * dy + dz * dz).view(np.int32) & ~index_mask | j
+                )
             # An insertion without branches, so that it runs for all lanes at once.
             for rank in range(min(k, j + 1)):
                 for lane in range(lanes):
@@ -104,17 +107,27 @@ def neighbours(
 
 @njit(cache=True, parallel=True)
 def gather_max(
-    count: int, features: Floats, width: int, rows: Ints, k: int, pooled: Floats, winners: Ints
+    count: int,
+    features: Floats,
+    width: int,
+    rows: Ints,
+    k: int,
+    pooled: Floats,
+    record: int,
+    winners: Ints,
 ) -> None:
     for i in prange(count // width):
-        best, winner = pooled[i], winners[i]
-        first = features[rows[i, 0]]
+        best, first = pooled[i], features[rows[i, 0]]
         for channel in range(width):
-            best[channel], winner[channel] = first[channel], rows[i, 0]
+            best[channel] = first[channel]
         for rank in range(1, k):
-            row = rows[i, rank]
+            values = features[rows[i, rank]]
+            for channel in range(width):
+                value, held = values[channel], best[channel]
+                best[channel] = value if value > held else held
+        for rank in range(k - 1 if record else -1, -1, -1):
+            row, winner = rows[i, rank], winners[i]
             values = features[row]
             for channel in range(width):
-                value, held, holder = values[channel], best[channel], winner[channel]
-                best[channel] = value if value > held else held
-                winner[channel] = row if value > held else holder
+                holder = row if rank == k - 1 else winner[channel]
+                winner[channel] = row if values[channel] == best[channel] else holder

@@ -57,7 +57,7 @@ def fixture(rng: Generator) -> list[Solid]:
 
 def barrier(rng: Generator) -> list[Solid]:
     """A wall, hedge, fence or guard rail along x."""
-    length, height, kind = rng.uniform(1.5, 14), rng.uniform(0.5, 2.3), rng.integers(4)
+    length, height, kind = rng.uniform(1.5, 16), rng.uniform(0.5, 2.6), rng.integers(4)
     depth, density = [(0.25, SOLID), (rng.uniform(0.5, 1.6), 8), (0.05, 12), (0.1, SOLID)][kind]
     bottom = max(height - 0.35, 0.2) if kind == 3 else -0.3
     solids = [box((0, 0, (height + bottom) / 2), (length, depth, height - bottom), 1.7, density)]
@@ -69,9 +69,38 @@ def barrier(rng: Generator) -> list[Solid]:
     return solids
 
 
+def outbuilding(rng: Generator) -> list[Solid]:
+    """A shed, garage, shelter or yard of a van's or lorry's size, often overgrown."""
+    length, depth, height = rng.uniform((1.5, 1.2, 1.4), (10, 6, 3.5))
+    solids = []
+    for side in (-1, 1):
+        walls = [
+            box((0, side * depth / 2, height / 2 - 0.2), (length, 0.2, height + 0.4)),
+            box((side * length / 2, 0, height / 2 - 0.2), (0.2, depth, height + 0.4)),
+        ]
+        solids += [wall for wall in walls if rng.random() < 0.8]
+    if rng.random() < 0.6:
+        eaves = rng.uniform(0, 1)
+        solids.append(box((0, 0, height), (length + eaves, depth + eaves, 0.2)))
+    for _ in range(rng.integers(3)):
+        where = (rng.uniform(-0.5, 0.5) * length, rng.choice([-0.6, 0.6]) * depth, 0)
+        growth = bush(rng) if rng.random() < 0.6 else fixture(rng)
+        solids += [solid.moved(np.eye(3), where) for solid in growth]
+    return solids
+
+
 def building(rng: Generator) -> list[Solid]:
     length, height = rng.uniform(5, 22), rng.uniform(2.5, 12)
     solids = [box((0, 0, height / 2 - 1), (length, 8, height + 2))]
+    if rng.random() < 0.5:  # windows, which return little
+        sill, bay = rng.uniform(0.5, 1.3), rng.uniform(2, 4)
+        solids = [
+            box((0, 0, sill / 2 - 1), (length, 8, sill + 2)),
+            box((0, 0, height / 2), (length - 0.3, 7.7, height), 2, rng.uniform(0.1, 3)),
+            box((0, 0, 2.4 + height / 2), (length, 8, height)),
+        ]
+        piers = np.arange(-length / 2, length / 2, bay)
+        solids += [box((x + 0.3 * bay, 0, 1.2), (0.6 * bay, 8, 2.4)) for x in piers]
     for _ in range(rng.integers(4)):  # porches, balconies and pillars
         centre = (rng.uniform(-0.5, 0.5) * length, rng.choice([-4, 4]), rng.uniform(0, 3))
         solids.append(box(centre, rng.uniform((0.3, 0.3, 1), (4, 2.5, 4))))

@@ -60,7 +60,9 @@ def pedestrian(rng: Generator) -> list[Solid]:
         solids.append(box((rng.normal(0, 0.1), 0.3, rng.uniform(0.4, 1.0)), size, 1.5))
     if rng.random() < 0.03:  # an umbrella
         solids.append(box((0.1, 0, 1.9), (1, 1, 0.25), 1))
-    return _scaled(solids, rng.normal(0.99, 0.06) if rng.random() < 0.93 else rng.uniform(0.65, 0.9))
+    return _scaled(
+        solids, rng.normal(0.99, 0.06) if rng.random() < 0.93 else rng.uniform(0.65, 0.9)
+    )
 
 
 def _wheel(x: float, y: float, radius: float, width: float, density: float = SOLID) -> Solid:
@@ -84,7 +86,9 @@ def two_wheeler(rng: Generator, *, ridden: bool) -> list[Solid]:
             box((0.05, 0, 0.3), (0.8, width, rng.uniform(0.15, 0.4)), 1.5),
             box((half - 0.2, 0, 0.72), (rng.uniform(0.2, 0.5), width, rng.uniform(0.4, 0.8)), 1.2),
         ]
-        pedals = [np.array([rng.uniform(-0.1, 0.25), 0.2 * s, rng.uniform(0.1, 0.4)]) for s in (-1, 1)]
+        pedals = [
+            np.array([rng.uniform(-0.1, 0.25), 0.2 * s, rng.uniform(0.1, 0.4)]) for s in (-1, 1)
+        ]
     else:
         crank, turn = np.array([-0.08, 0, 0.29]), rng.uniform(0, 2 * np.pi)
         metal, rim = np.exp(rng.uniform(1, 4)), np.linspace(0, 2 * np.pi, 9)
@@ -95,7 +99,9 @@ def two_wheeler(rng: Generator, *, ridden: bool) -> list[Solid]:
         back, head = np.array([-half, 0, radius]), bar * (1, 1, 0.82)
         tubes = [(crank, seat), (crank, head), (seat * 0.85, head), (back, seat), (back, crank)]
         solids += [rod(start, end, 0.028, 2 * metal) for start, end in tubes]
-        pedals = [crank + s * np.array([0.17 * np.cos(turn), 0.14, 0.17 * np.sin(turn)]) for s in (-1, 1)]
+        pedals = [
+            crank + s * np.array([0.17 * np.cos(turn), 0.14, 0.17 * np.sin(turn)]) for s in (-1, 1)
+        ]
     if rng.random() < 0.35:  # a basket or top box
         centre = (rng.choice([-half - 0.1, half]), 0, rng.uniform(0.7, 1.0))
         solids.append(box(centre, rng.uniform(0.2, 0.42, 3), 1.5))
@@ -124,7 +130,9 @@ def car(rng: Generator) -> list[Solid]:
     paint = SOLID if rng.random() < 0.7 else rng.uniform(0.5, 5)
     solids = [
         box((0, 0, (sill + belt) / 2), (length, width, belt - sill), rng.uniform(1.3, 1.6), paint),
-        box((middle, 0, belt - 0.1), (cabin, width - 0.1, 2 * (height - belt + 0.1)), radius, glass),
+        box(
+            (middle, 0, belt - 0.1), (cabin, width - 0.1, 2 * (height - belt + 0.1)), radius, glass
+        ),
         box((middle, 0, height - 0.05), (min(roof, cabin), width - 0.45, 0.1), 1.4),
     ]
     for side in (-1, 1):

@@ -34,7 +34,11 @@ SENSORS = {
 class Scan:
     xyz: Floats
     labels: Ints  # each point's class; the ground is OTHER
-    is_ground: Bools
+    things: Ints  # each point's index in the street's things, or -1
+
+    @property
+    def is_ground(self) -> Bools:
+        return self.things < 0
 
 
 def scan(street: Street, sensor: Sensor, rng: Generator, along: float = 0.0) -> Scan:
@@ -51,7 +55,8 @@ def scan(street: Street, sensor: Sensor, rng: Generator, along: float = 0.0) -> 
     ranges = np.clip(kerb, (sensor.height - KERB) / down, sensor.height / down).clip(max=MAX_RANGE)
     eye, same = np.array([along, 0, sensor.height]), np.eye(3)
     solids = [solid.moved(same, -eye) for thing in street.things for solid in thing.solids]
-    labels = np.array([thing.label for thing in street.things for _ in thing.solids] + [OTHER])
+    owners = np.array([i for i, thing in enumerate(street.things) for _ in thing.solids] + [-1])
+    labels = np.array([thing.label for thing in street.things] + [OTHER])
     hits = cast(solids, rays, ranges, int(rng.integers(2**31)))
 
     # Dark surfaces lose more of their returns, and each beam has a range error of its own.
@@ -59,4 +64,5 @@ def scan(street: Street, sensor: Sensor, rng: Generator, along: float = 0.0) -> 
     kept = (ranges < MAX_RANGE) & (rng.random(ranges.shape) > loss)
     ranges += sensor.noise * (rng.normal(size=ranges.shape) + rng.normal(size=elevation.shape))
     xyz = (rays * ranges[..., None])[kept].astype(np.float32)
-    return Scan(xyz, labels[hits[kept]], hits[kept] < 0)
+    things = owners[hits[kept]]
+    return Scan(xyz, labels[things], things)

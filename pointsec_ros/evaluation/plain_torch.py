@@ -1,0 +1,40 @@
+"""The irregular operations in plain Torch, and the papers' way of using them."""
+
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from pointsec_ros import kernels
+from pointsec_ros.latent.objects import to_latent
+from pointsec_ros.model import Model
+from pointsec_ros.purify.schedule import SCHEDULES
+from pointsec_ros.scene.objects import Objects
+
+
+def neighbours(queries: Tensor, points: Tensor, distinct: Tensor, k: int) -> Tensor:
+    """As `kernels.neighbours`, but counting an object's repeated points too."""
+    nearest = torch.cdist(queries, points).topk(k, largest=False).indices
+    first_rows = torch.arange(len(points), device=points.device) * points.shape[1]
+    return (nearest + first_rows[:, None, None]).int()
+
+
+def farthest_points(points: Tensor, size: int) -> Tensor:
+    """(B, size) indices into each object of (B, N, 3)."""
+    rows = torch.arange(len(points), device=points.device)
+    chosen, gaps = [torch.zeros_like(rows)], torch.full_like(points[..., 0], torch.inf)
+    for _ in range(size - 1):
+        gaps = gaps.minimum((points - points[rows, chosen[-1], None]).square().sum(2))
+        chosen.append(gaps.argmax(1))
+    return torch.stack(chosen, 1)
+
+
+def papers_way(model: Model, objects: Objects) -> None:
+    """One object at a time on the `paper` schedule, with the same networks."""
+    with (
+        mock.patch.object(kernels, "neighbours", neighbours),
+        mock.patch.object(model, "schedule", SCHEDULES["paper"]),
+    ):
+        for index in range(len(objects)):
+            seen = model.recognise(objects[index : index + 1])
+            to_latent(model.point_flow, seen.points, seen.codes)["residuals"].cpu()

@@ -1,0 +1,183 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rosbags import rosbag1
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from pointsec_ros import read_clouds, topics
+from pointsec_ros.cli.main import main
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Header
+from pointsec_ros.clouds.records import POINTS, Record, Topic
+from pointsec_ros.clouds.sinks import open_output
+from pointsec_ros.clouds.sources import open_recording
+
+STRING = "std_msgs/msg/String"
+SECRET = "48.1371 N, 11.5754 E"
+
+
+def run(*arguments):
+    return main(list(map(str, arguments)))
+
+
+def write(path, records):
+    with open_output(path) as output:
+        for record in records:
+            output(record)
+    return path
+
+
+def records_of(path):
+    with open_recording(path) as recording:
+        return list(recording.read(recording.names()))
+
+
+def contents(path):
+    return [(r.topic.name, r.topic.type, r.time_ns, bytes(r.wire)) for r in records_of(path)]
+
+
+@pytest.fixture(scope="module")
+def bag(tmp_path_factory, sweeps):
+    """Sweeps, a second LiDAR, a position, and a type that only the bag defines."""
+    text = TYPES.serialize_cdr(TYPES.types[STRING](SECRET), STRING)
+    records = [
+        Record(Topic("/gps", STRING), 1, text),
+        Record(Topic("/packets", "acme/msg/Packet", "string data", "RIHS01_" + "a" * 64), 2, text),
+        Record(replace(POINTS, name="/rear"), 3, sweeps[2].to_wire()),
+        *map(Record.of, sweeps[:2]),
+    ]
+    return write(tmp_path_factory.mktemp("bag") / "drive", records)
+
+
+@pytest.fixture(scope="module")
+def protected(bag, keys):
+    output = bag.with_name("protected")
+    assert run("protect", bag, output, "--keys", keys / "vehicle", "--topic", "/points") == 0
+    return output
+
+
+def test_the_protected_bag_is_an_ordinary_one_that_shows_nothing(protected, sweeps):
+    with AnyReader([protected]) as reader:
+        counts = {name: topic.msgcount for name, topic in reader.topics.items()}
+        assert all(reader.deserialize(data, c.msgtype).header for c, _, data in reader.messages())
+    assert counts == {t.name: 2 for t in (topics.PROTECTED, topics.LATENT, topics.CLASSES)} | {
+        topics.SEALED.name: 3
+    }
+    stored = b"".join(path.read_bytes() for path in protected.iterdir())
+    for clear in (
+        SECRET.encode(),
+        b"/gps",
+        b"acme",
+        *(cloud.data[:32].tobytes() for cloud in sweeps),
+    ):
+        assert clear not in stored
+
+
+def test_decrypt_gives_back_the_whole_bag(bag, protected, keys, tmp_path):
+    assert run("decrypt", protected, tmp_path / "out", "--keys", keys / "reader") == 0
+    assert contents(tmp_path / "out") == contents(bag)
+    assert {r.topic for r in records_of(tmp_path / "out")} == {r.topic for r in records_of(bag)}
+
+
+def test_a_ros1_bag_comes_back_as_ros2(keys, sweeps, tmp_path):
+    noetic = get_typestore(Stores.ROS1_NOETIC)
+    with rosbag1.Writer(tmp_path / "in.bag") as writer:
+        clouds = writer.add_connection("/points", POINT_CLOUD, typestore=noetic)
+        writer.write(clouds, 1, TYPES.cdr_to_ros1(sweeps[0].to_wire(), POINT_CLOUD))
+        notes = writer.add_connection("/gps", STRING, typestore=noetic)
+        writer.write(notes, 2, noetic.serialize_ros1(noetic.types[STRING](SECRET), STRING))
+    assert run("protect", tmp_path / "in.bag", tmp_path / "p.mcap", "--keys", keys / "vehicle") == 0
+    assert run("decrypt", tmp_path / "p.mcap", tmp_path / "out", "--keys", keys / "reader") == 0
+    assert next(read_clouds(tmp_path / "out")).to_wire() == sweeps[0].to_wire()
+    with AnyReader([tmp_path / "out"]) as reader:
+        assert [reader.deserialize(data, c.msgtype) for c, _, data in reader.messages()][
+            1
+        ].data == SECRET
+
+
+def test_classes_agree_with_and_without_the_key(protected, keys, tmp_path, capsys):
+    assert run("decrypt", protected, tmp_path / "out", "--keys", keys / "reader", "--purified") == 0
+    printed = []
+    for extra in ([], ["--vehicle", keys / "vehicle/vehicle.pub"]):
+        assert run("classify", protected, "--json", *extra) == 0
+        printed.append(
+            [json.loads(line)["labels"] for line in capsys.readouterr().out.splitlines()]
+        )
+    assert printed[0] == printed[1]
+    for labels, objects in zip(printed[0], read_clouds(tmp_path / "out"), strict=True):
+        vehicles = set(objects.column("object")[objects.column("label") == 0])
+        assert len(vehicles) == labels.count("vehicle") > 0
+
+
+def test_classify_and_purify_a_file(sweeps, perceiver, tmp_path, capsys):
+    source = write(tmp_path / "in.pcd", [Record.of(sweeps[0])])
+    assert run("classify", source) == 0
+    assert " vehicle" in capsys.readouterr().out
+    assert run("purify", source, tmp_path / "out.ply") == 0
+    (purified,) = read_clouds(tmp_path / "out.ply")
+    moved = (purified.xyz != sweeps[0].xyz).any(1)
+    np.testing.assert_array_equal(moved, perceiver(sweeps[0].xyz).point_object >= 0)
+    np.testing.assert_array_equal(purified.column("intensity"), sweeps[0].column("intensity"))
+
+
+@pytest.fixture
+def fails(tmp_path, capsys):
+    """The command must say why in one line, and leave nothing behind."""
+
+    def check(cause, command, source, *extra):
+        capsys.readouterr()
+        before = set(tmp_path.iterdir())
+        assert run(command, source, tmp_path / "out", *extra) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert cause in line
+        assert set(tmp_path.iterdir()) == before
+
+    return check
+
+
+def test_bad_input(fails, keys, sweeps, tmp_path):
+    vehicle, good = ("--keys", keys / "vehicle"), Record.of(sweeps[0])
+    cut = write(tmp_path / "cut", [good, replace(good, time_ns=2**60, wire=good.wire[:-99])])
+    fails("message 2: the message is cut short", "protect", cut, *vehicle)
+    fails("does not exist", "protect", tmp_path / "nothing", *vehicle)
+    fails("no vehicle keys", "protect", cut, "--keys", keys / "reader")
+    fails("no model 'lidr'", "purify", cut, "--model", "lidr")
+    (tmp_path / "empty.bin").touch()
+    fails("is empty", "protect", tmp_path / "empty.bin", *vehicle)
+    flat = Cloud.from_records(Header(1), np.ones(5, [("x", "f4"), ("y", "f4")]))
+    fails("no field 'z'", "protect", write(tmp_path / "flat", [Record.of(flat)]), *vehicle)
+
+
+def test_bad_protected_input(fails, bag, protected, keys, other_keys, tmp_path):
+    fails("unknown signer", "decrypt", protected, "--keys", other_keys / "reader")
+    fails("no protected messages", "decrypt", bag, "--keys", keys / "reader")
+    *rest, last = (r for r in records_of(protected) if r.topic.name == topics.PROTECTED.name)
+    wire = bytearray(last.wire)
+    wire[5000] ^= 1
+    altered = write(tmp_path / "altered", [*rest, replace(last, wire=bytes(wire))])
+    fails("altered", "decrypt", altered, "--keys", keys / "reader")
+
+
+def test_an_existing_output_is_left_alone(fails, protected, keys, tmp_path):
+    (tmp_path / "out").write_text("mine")
+    fails("exists already", "decrypt", protected, "--keys", keys / "reader")
+    assert (tmp_path / "out").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [
+        ("cli.main", "numpy"),
+        ("cli.convert", "torch"),
+        ("cli.classify", "torch"),
+        ("pipeline", "rclpy"),
+    ],
+)
+def test_what_stays_unloaded(module, absent):
+    code = f"import sys, pointsec_ros.{module}; sys.exit('{absent}' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

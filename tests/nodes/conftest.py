@@ -1,0 +1,57 @@
+import os
+import queue
+import time
+from contextlib import ExitStack
+
+import pytest
+
+
+class Bench:
+    """A real rclpy node in a namespace of its own, beside the nodes under test."""
+
+    def __init__(self, stack, namespace):
+        from pointsec_ros.nodes.session import ros_node, spinning
+
+        self.stack, self.namespace = stack, namespace
+        self.node = stack.enter_context(ros_node("test", namespace=namespace))
+        stack.enter_context(spinning(self.node))
+
+    def start(self, name, until="ready", **parameters):
+        from pointsec_ros.nodes.processes import NodeProcess
+
+        process = self.stack.enter_context(NodeProcess(name, self.namespace, parameters))
+        process.wait_for(until)
+        return process
+
+    def hear(self, topic, kind=None):
+        """A queue of the topic's messages, once its publisher is matched."""
+        from pointsec_ros.nodes.session import RELIABLE, message_class
+
+        heard, name = queue.Queue(), topic if kind else topic.name[1:]
+        subscription = self.node.create_subscription(
+            kind or message_class(topic.type), name, heard.put, RELIABLE
+        )
+        self.until(subscription.get_publisher_count)
+        return heard
+
+    def publisher(self, topic, qos=5):
+        from pointsec_ros.nodes.session import message_class
+
+        publisher = self.node.create_publisher(message_class(topic.type), topic.name[1:], qos)
+        self.until(publisher.get_subscription_count)
+        return publisher
+
+    @staticmethod
+    def until(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        time.sleep(0.4)  # the other side matches a little later
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    with ExitStack() as stack:
+        yield Bench(stack, f"/test_{os.getpid()}_{time.monotonic_ns()}")

@@ -1,0 +1,213 @@
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import yaml
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import PointCloud2
+
+from pointsec_ros import ClassesChecker, topics
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TYPES, Header
+from pointsec_ros.clouds.records import POINTS, Record
+from pointsec_ros.clouds.sinks import open_output
+from pointsec_ros.nodes import settings, transport
+from pointsec_ros.pipeline import Protector
+
+ROOT = Path(__file__).parents[2]
+WAIT = 30
+
+
+def message(cloud):
+    return deserialize_message(bytes(cloud.to_wire()), PointCloud2)
+
+
+def diagnostics_until(bench, name, condition):
+    heard = bench.hear("/diagnostics", DiagnosticArray)
+    for _ in range(100):
+        (status,) = heard.get(timeout=WAIT).status
+        counts = {pair.key: int(pair.value) for pair in status.values}
+        if status.name == f"{bench.namespace}/{name}" and condition(counts):
+            return counts
+    pytest.fail(f"the last counts were {counts}")
+
+
+def test_the_whole_path_survives_bad_input(bench, keys, sweeps):
+    protect = bench.start("protect_node", keys=keys / "vehicle")
+    bench.start("decrypt_node", keys=keys / "reader", max_age=60)
+    bench.start("classify_node")
+    watched = topics.CLASSES, topics.LATENT, topics.LATENT_CLASSES, topics.RESTORED, topics.OBJECTS
+    heard, points = [bench.hear(topic) for topic in watched], bench.publisher(POINTS)
+
+    short, flat = message(sweeps[0]), message(sweeps[0])
+    short.width, flat.fields = short.width + 1, flat.fields[:2]
+    for bad, cause in ((short, "data is short"), (flat, "no field 'z'")):
+        points.publish(bad)
+        protect.wait_for(cause, WAIT)
+    for cloud in sweeps:
+        points.publish(message(cloud))
+        classes, latent, read, restored, objects = (queue.get(timeout=WAIT) for queue in heard)
+        assert restored == message(cloud)
+        assert {Header.of(m) for m in (classes, latent, read, objects)} == {cloud.header}
+        assert read.labels == classes.labels != []
+        assert ClassesChecker(keys / "vehicle/vehicle.pub")(classes, latent)
+        assert (
+            Cloud.from_wire(serialize_message(objects)).column("object").max() == latent.height - 1
+        )
+
+    counts = diagnostics_until(bench, "protect_node", lambda counts: counts["published"] == 3)
+    assert counts == {"received": 5, "published": 3, "dropped": 0, "refused": 2, "lost": 0}
+    public = {
+        name
+        for name, _ in bench.node.get_publisher_names_and_types_by_node(
+            "protect_node", bench.namespace
+        )
+    }
+    assert public == {"/diagnostics", "/parameter_events"} | {
+        bench.namespace + topic.name for topic in (topics.PROTECTED, topics.LATENT, topics.CLASSES)
+    }
+
+
+def test_best_effort_then_reliable_and_the_newest_wins(bench, sweeps):
+    bench.start("purify_node")
+    purified = bench.hear(topics.PURIFIED)
+    small = Cloud.from_xyz(Header(1, "lidar"), sweeps[0].xyz[::8])
+    lossy = bench.publisher(POINTS, qos_profile_sensor_data)
+    lossy.publish(message(small))
+    got = purified.get(timeout=WAIT)
+    assert got.data != message(small).data
+    got.data = message(small).data
+    assert got == message(small)
+
+    bench.node.destroy_publisher(lossy)
+    points = bench.publisher(POINTS, 50)
+    bench.until(
+        lambda: (
+            bench.node.get_subscriptions_info_by_topic(points.topic_name)[0].qos_profile.reliability
+            == 1
+        )
+    )
+    burst = [bytes(replace(sweeps[0], header=Header(stamp)).to_wire()) for stamp in range(1, 31)]
+    for wire in burst:
+        points.publish(wire)
+    stamps = []
+    while 30 not in stamps:
+        stamps.append(purified.get(timeout=WAIT).header.stamp.nanosec)
+    assert stamps == sorted(stamps)
+    counts = diagnostics_until(bench, "purify_node", lambda c: c["published"] == len(stamps) + 1)
+    assert counts["dropped"] == counts["received"] - counts["published"] > 0
+
+
+def test_forgeries_and_replays_are_refused_across_a_restart(
+    bench, keys, vehicle, perceiver, sweeps
+):
+    node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
+    restored, wire = bench.hear(topics.RESTORED), bench.publisher(topics.PROTECTED)
+    protect = Protector(vehicle, perceiver)
+    first, second = (bytes(protect(Record.of(cloud))[topics.PROTECTED]) for cloud in sweeps[:2])
+
+    wire.publish(first[:999] + bytes([first[999] ^ 1]) + first[1000:])
+    node.wait_for("altered", WAIT)
+    wire.publish(first)
+    assert restored.get(timeout=WAIT) == message(sweeps[0])
+
+    (ingress,) = psutil.Process(node.process.pid).children()
+    node.process.kill()
+    bench.until(lambda: not ingress.is_running() or ingress.status() == psutil.STATUS_ZOMBIE)
+    node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
+    bench.until(
+        lambda: (
+            bench.node.count_publishers(topics.RESTORED.name[1:]) and wire.get_subscription_count()
+        )
+    )
+    wire.publish(first)
+    node.wait_for("replay refused", WAIT)
+    wire.publish(second)
+    assert restored.get(timeout=WAIT) == message(sweeps[1])
+
+    node.process.send_signal(signal.SIGINT)
+    assert node.process.wait(10) == 0
+    assert not any("Traceback" in line for line in node.log)
+
+
+def test_a_protected_bag_is_played_on_purpose(bench, keys, publication, sweeps, tmp_path):
+    with open_output(tmp_path / "bag") as write:
+        for time_ns in (0, 10**9):
+            name = bench.namespace + topics.PROTECTED.name
+            write(
+                Record(replace(topics.PROTECTED, name=name), time_ns, publication[topics.PROTECTED])
+            )
+    bench.start("decrypt_node", keys=keys / "reader", allow_replay=True)
+    restored = bench.hear(topics.RESTORED)
+    subprocess.run(
+        [Path(sys.executable).with_name("pointsec"), "play", tmp_path / "bag"], check=True
+    )
+    assert [restored.get(timeout=WAIT) for _ in "ab"] == [message(sweeps[0])] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "cause"),
+    [
+        ("protect_node", {}, "no vehicle keys"),
+        ("decrypt_node", {"keys": "/nowhere"}, "no reader keys"),
+        ("protect_node", {"disclose": "nothing"}, "parameter disclose:=nothing"),
+        ("protect_node", {"disclosure": "none"}, "did you mean 'disclose'"),
+        ("classify_node", {"topic": "a b"}, "not a valid topic"),
+    ],
+)
+def test_a_bad_start_is_one_line(bench, name, parameters, cause):
+    node = bench.start(name, cause, **parameters)
+    assert node.process.wait(WAIT) == 1
+    assert len(node.log) == 1
+
+
+def test_parameters_are_typed_and_described_and_silence_is_reported(bench):
+    node = bench.start("classify_node")
+    client = bench.node.create_client(DescribeParameters, "classify_node/describe_parameters")
+    bench.until(client.service_is_ready)
+    reply = client.call_async(DescribeParameters.Request(names=["topic", "model"]))
+    bench.until(reply.done)
+    assert [(d.type, d.read_only, bool(d.description)) for d in reply.result().descriptors] == [
+        (4, True, True)
+    ] * 2
+    node.wait_for("no input on", WAIT)
+    node.process.terminate()
+    assert node.process.wait(10) == 0
+
+
+def test_an_unknown_middleware_gets_no_clear_geometry(monkeypatch):
+    monkeypatch.setattr(transport, "middleware", lambda: "rmw_zenoh_cpp")
+    with pytest.raises(transport.PointSecError, match="rmw_zenoh_cpp"):
+        transport.stay_on_host()
+
+
+def test_the_yaml_shows_every_default():
+    shown = yaml.safe_load((ROOT / "config/pointsec.yaml").read_text())
+    for name in ("protect", "purify", "decrypt", "classify"):
+        defaults = getattr(settings, f"{name.title()}Settings")().model_dump(exclude={"keys"})
+        assert shown[f"/**/{name}_node"]["ros__parameters"] == defaults
+
+
+@pytest.mark.parametrize("kind", [PROTECTED, CLASSES])
+def test_bags_carry_the_types_that_ros_generated(kind):
+    generated = Path(sys.prefix, "share", f"{kind}.json")
+    assert TYPES.hash_rihs01(kind) in generated.read_text()
+
+
+def test_the_demo(tmp_path, sweeps):
+    for index, cloud in enumerate(sweeps):
+        cloud.data.tofile(tmp_path / f"{index}.bin")
+    command = [Path(sys.executable).with_name("pointsec"), "demo", tmp_path, "--sweeps", "4"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "byte for byte" in done.stdout
+    from matplotlib.image import imread
+
+    assert len(np.unique(imread(tmp_path / "out/demo.png").reshape(-1, 4), axis=0)) > 50

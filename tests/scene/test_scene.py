@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from pointsec_ros import PointSecError
+from pointsec_ros.scene import clusters
+from pointsec_ros.scene.practice import practice_sweep
+from pointsec_ros.training.street.layout import CLASSES, OTHER, VEHICLE, crowd, random_street
+from pointsec_ros.training.street.scanner import SENSORS, scan
+
+
+def street_scan(sensor):
+    rng = np.random.default_rng(11)
+    return scan(random_street(rng), sensor, rng)
+
+
+def f1(said, true):
+    return 2 * (said & true).sum() / (said.sum() + true.sum())
+
+
+@pytest.mark.parametrize("beams", SENSORS)
+@pytest.mark.parametrize("height", [0.5, 1.8, 4.0])
+def test_ground_at_any_height(perceiver, beams, height):
+    seen = street_scan(replace(SENSORS[beams], height=height))
+    assert f1(perceiver(seen.xyz).is_ground, seen.is_ground) > 0.95
+
+
+def test_ground_follows_hills_and_a_tilted_mount(perceiver):
+    seen = street_scan(SENSORS[64])
+    xyz = seen.xyz + np.outer(1.2 * np.sin(seen.xyz[:, 0] / 12), (0, 0, 1))
+    xyz = Rotation.from_euler("xy", (4, 6), degrees=True).apply(xyz)
+    assert f1(perceiver(xyz).is_ground, seen.is_ground) > 0.97
+
+
+def test_reflections_under_the_road_do_not_sink_it(perceiver):
+    seen = street_scan(SENSORS[64])
+    mirrored = np.random.default_rng(0).uniform((6, 0, -4.0), (8, 1.5, -3.95), (80, 3))
+    is_ground = perceiver(np.vstack([seen.xyz, mirrored])).is_ground
+    assert f1(is_ground[: len(seen.xyz)], seen.is_ground) > 0.98
+
+
+def test_each_person_of_a_crowd_is_one_pedestrian(perceiver):
+    rng = np.random.default_rng(0)
+    scene = perceiver(scan(crowd(rng, 20), SENSORS[64], rng).xyz)
+    assert 18 <= scene.labels.count("pedestrian") <= len(scene.labels) <= 22
+
+
+def test_vehicles_in_a_street(perceiver):
+    seen = street_scan(SENSORS[64])
+    scene = perceiver(seen.xyz)
+    classes = np.array([*map(CLASSES.index, scene.labels), OTHER])[scene.point_object]
+    assert f1(classes == VEHICLE, seen.labels == VEHICLE) > 0.85
+    assert not scene.is_ground[scene.point_object >= 0].any()
+    assert set(scene.point_object) == set(range(-1, len(scene.labels)))
+
+
+def test_missing_returns_change_nothing(perceiver, sweeps):
+    xyz = sweeps[0].xyz
+    junk = np.tile([(np.nan,) * 3, (0, 0, 0), (1, np.inf, 2)], (500, 1))
+    plain, mixed = perceiver(xyz), perceiver(np.vstack([junk, xyz]))
+    np.testing.assert_array_equal(mixed.point_object[len(junk) :], plain.point_object)
+    assert not mixed.is_ground[: len(junk)].any()
+    assert (mixed.point_object[: len(junk)] == -1).all()
+
+
+@pytest.mark.parametrize(
+    "xyz",
+    [
+        np.empty((0, 3)),
+        np.ones((1, 3)),
+        np.ones((5000, 3)),
+        np.outer(np.linspace(1, 9, 5000), (1, 0, 0)),
+        np.outer(np.linspace(1, 2, 500), (0, 0, 1)),
+        np.random.default_rng(0).normal(0, 1e18, (5000, 3)),
+    ],
+    ids=["empty", "one", "equal", "line", "post", "vast"],
+)
+def test_degenerate_clouds(perceiver, xyz):
+    scene = perceiver(xyz)
+    assert scene.is_ground.shape == scene.point_object.shape == (len(xyz),)
+    assert len(scene.labels) <= 1
+    assert all(np.isfinite(points).all() for points in scene.objects)
+
+
+def test_past_the_object_limit_the_largest_are_kept(perceiver, monkeypatch):
+    xyz = practice_sweep().xyz
+    assert len(perceiver(xyz).labels) == 100
+    monkeypatch.setattr(clusters, "MAX_OBJECTS", 30)
+    assert len(perceiver(xyz).labels) == 30
+
+
+def test_a_wrong_shape_is_named(perceiver):
+    with pytest.raises(PointSecError, match=r"\(N, 3\)"):
+        perceiver(np.zeros((10, 4)))
