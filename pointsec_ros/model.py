@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -78,22 +79,23 @@ class Model(nn.Module):
 
     @torch.inference_mode()
     def segment(self, points: ArrayLike) -> Ints:
-        """(B, N) part indices."""
+        """(B, N) part indices of the points as they are: `purify` any that may be attacked."""
         if not self.config.parts:
             raise PointSecError("this model has no parts: train one on data with part labels")
         batch = self._upload(points)[0]
         objects = sample_batch(batch, self.config.points)
         nearest = kernels.neighbours(batch, objects.points, objects.distinct, 1)[..., 0]
-        return self.recognise(objects).components.flatten()[nearest].cpu().numpy()
+        return self.recognise(objects, purify=False).components.flatten()[nearest].cpu().numpy()
 
-    def recognise(self, objects: Objects) -> Recognition:
+    def recognise(self, objects: Objects, *, purify: bool = True) -> Recognition:
         """Purify the objects, then encode and classify them."""
         if not objects:
             nothing = objects.points[..., 0].long()
             codes = objects.points.new_empty((0, self.config.code))
             return Recognition(objects.points, objects.distinct, codes, nothing[:, 0], nothing)
         batches = (objects[rows] for rows in self._slices(len(objects)))
-        parts = [self._step(*vars(some).values(), self._draw(some.points)) for some in batches]
+        step = self._step if purify else partial(self._recognise, purify=False)
+        parts = [step(*vars(some).values(), self._draw(some.points)) for some in batches]
         return Recognition(*map(torch.cat, zip(*parts, strict=True)))
 
     def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
@@ -134,18 +136,23 @@ class Model(nn.Module):
                     self.recognise(sample_batch(points, self.config.points))
 
     def _recognise(
-        self, points: Tensor, distinct: Tensor, setting: Tensor, noise: Tensor
+        self,
+        points: Tensor,
+        distinct: Tensor,
+        setting: Tensor,
+        noise: Tensor,
+        *,
+        purify: bool = True,
     ) -> tuple[Tensor, ...]:
         """The first noise comes from outside, so that a single pass can be a CUDA graph."""
         points, centre, unit = self.normalise(points)
         drawn = [noise]
+
+        def draw(like: Tensor) -> Tensor:
+            return drawn.pop() if drawn else self._draw(like)
+
         with torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False):
-            points = self.purifier(
-                points,
-                distinct,
-                self.schedule,
-                lambda like: drawn.pop() if drawn else self._draw(like),
-            )
+            points = self.purifier(points, distinct, self.schedule, draw) if purify else points
             encoding = self.encoder(Objects(points, distinct, setting))
         classes = encoding.class_scores.argmax(1)
         components = self.components(encoding, classes, points.shape[1])

@@ -20,7 +20,7 @@ from pointsec_ros.errors import CloudError
 from pointsec_ros.latent.objects import flow_arrays, hide, to_latent
 from pointsec_ros.model import Recognition, load_model
 from pointsec_ros.publication import Publisher
-from pointsec_ros.scene.clusters import Clusters, find_clusters
+from pointsec_ros.scene.clusters import Clusters, as_one_object, find_clusters
 from pointsec_ros.scene.ground import Ground, find_ground, fit_surface
 from pointsec_ros.scene.objects import sample_clusters
 from pointsec_ros.scene.practice import practice_sweep
@@ -74,7 +74,7 @@ class Perceiver:
     def purify(self, cloud: Cloud) -> Cloud:
         """The same cloud in the same layout, with every point of every object purified."""
         xyz = self.unpack(cloud)
-        clusters = find_clusters(xyz, find_ground(xyz, self._fit_surface))
+        clusters = self.cut_out(xyz)[1]
         rows = clusters.members[: clusters.starts[-1]]
         moved = download(
             {"rows": rows, "xyz": self.model.purify_points(xyz[rows], clusters.starts)}
@@ -89,11 +89,17 @@ class Perceiver:
         self.after_stage("unpack")
         return xyz
 
-    def recognise(self, xyz: Tensor) -> tuple[Ground, Clusters, Recognition]:
+    def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
+        if not self.model.config.metric:
+            return as_one_object(xyz)
         ground = find_ground(xyz, self._fit_surface)
         self.after_stage("ground")
         clusters = find_clusters(xyz, ground)
         self.after_stage("clusters")
+        return ground, clusters
+
+    def recognise(self, xyz: Tensor) -> tuple[Ground, Clusters, Recognition]:
+        ground, clusters = self.cut_out(xyz)
         objects = sample_clusters(xyz, ground, clusters, self.model.config.points)
         self.after_stage("sampling")
         seen = self.model.recognise(objects)

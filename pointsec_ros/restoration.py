@@ -34,12 +34,17 @@ class Restoration:
         description, wire = unpack(self._opened.contents(ORIGINAL))
         return Record(Topic(**description["topic"]), description["time_ns"], wire)
 
+    def sealed_objects(self) -> tuple[dict[str, np.ndarray], bytes]:
+        """The arrays of docs/format.md, and the key of their mask."""
+        body = unpack(self._opened.contents(OBJECTS))[1]
+        return safetensors.numpy.load(bytes(body)), self._opened.key.mask_key
+
     def objects(self, device: "torch.device") -> Cloud:
         """The purified objects in place. `label` indexes the classes of the vehicle's bundle."""
         from pointsec_ros.latent.objects import reveal
 
-        arrays = safetensors.numpy.load(bytes(unpack(self._opened.contents(OBJECTS))[1]))
-        points = reveal(arrays, self._opened.key.mask_key, device)
+        arrays, key = self.sealed_objects()
+        points = reveal(arrays, key, device)
         kept = np.arange(points.shape[1]) < arrays["distinct"][:, None]
         owner = np.nonzero(kept)[0].astype(np.uint32)
         label = arrays["classes"][owner].astype(np.uint32)

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import safetensors.numpy
 import torch
 
 from pointsec_ros import ClassesChecker, Perceiver, PointSecError, topics
@@ -15,8 +14,6 @@ from pointsec_ros.latent.mixture import component_means
 from pointsec_ros.latent.public import LatentReader
 from pointsec_ros.pipeline import Protector
 from pointsec_ros.restoration import Restoration
-from pointsec_ros.seal.contents import unpack
-from pointsec_ros.seal.envelope import OBJECTS
 
 
 def test_the_keyless_reader_gets_the_vehicles_classes(publication, sweeps):
@@ -29,8 +26,7 @@ def test_the_keyless_reader_gets_the_vehicles_classes(publication, sweeps):
 
 
 def test_the_latent_cloud_is_the_sealed_symbols_in_another_order(publication, reader):
-    opened = Restoration(reader, publication[topics.PROTECTED])._opened
-    sealed = safetensors.numpy.load(bytes(unpack(opened.contents(OBJECTS))[1]))["symbols"]
+    sealed = Restoration(reader, publication[topics.PROTECTED]).sealed_objects()[0]["symbols"]
     points = Cloud.from_wire(publication[topics.LATENT]).xyz.reshape(sealed.shape)
     means = component_means(4)[np.linalg.norm(points[:, :1] - component_means(4), axis=2).argmin(1)]
     public = [row.tobytes() for row in from_gaussian(points - means[:, None])]

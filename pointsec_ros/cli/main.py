@@ -124,14 +124,24 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--hold-out", nargs="+", default=[], metavar="SCENE", help="validate on these")
     sub.add_argument("--skip", nargs="+", default=[], metavar="SCENE", help="leave these out")
     sub.add_argument("--length", type=_positive, default=1.0, help="times the recipe's steps")
-    sub.add_argument("--no-angular-loss", action="store_true", help="for the ablation")
     sub.add_argument("--seed", type=int, default=0)
     _device(sub)
 
     sub = command("evaluate", "measure", "measure a bundle on a data set's test split")
     sub.add_argument("data", type=Path, help="see docs/training.md")
+    sub.add_argument("--picture", type=Path, help="for shapes: draw the paper's figures here")
     _model(sub, None)
     _json(sub)
+
+    sub = command("audit", "measure", "attack the public output as a subscriber without a key")
+    _input(sub, default="simulated streets")
+    _model(sub)
+    _json(sub)
+
+    sub = command("doctor", "doctor", "check keys, device, middleware and the driver's topic")
+    sub.add_argument("--keys", type=Path, metavar="FOLDER", help="a vehicle's or a reader's")
+    sub.add_argument("--topic", help="the driver's topic (default: every cloud topic)")
+    _device(sub)
 
     sub = command("bench", "measure", "time each stage, beside its peers")
     _input(sub, default="simulated sensors and scenes")

@@ -13,7 +13,6 @@ from pointsec_ros.evaluation.accuracy import object_table
 from pointsec_ros.staging import refuse_existing
 from pointsec_ros.training.datasets import road_training_set, shape_set
 from pointsec_ros.training.examples import in_scenes
-from pointsec_ros.training.losses import ANGULAR_WEIGHT
 from pointsec_ros.training.recipes import RECIPES
 from pointsec_ros.training.train import train as train_model
 
@@ -41,9 +40,8 @@ def train(options: Namespace) -> None:
         scenes = ", ".join(sorted({example.scene for example in data.examples})[:40])
         raise PointSecError(f"--hold-out must name some scenes and leave some, of: {scenes}")
 
-    angular = 0 if options.no_angular_loss else ANGULAR_WEIGHT
     checkpoints = options.output / "checkpoints"
-    model = train_model(recipe, data.only(~held), checkpoints, device, options.seed, angular)
+    model = train_model(recipe, data.only(~held), checkpoints, device, options.seed)
     model.save(options.output)
     card = [
         f"# A {options.recipe} bundle\n",

@@ -14,11 +14,13 @@ from pointsec_ros.training.examples import DataSet
 _BATCH = 128
 
 
-def recognitions(model: Model, data: DataSet) -> Iterator[tuple[Batch, Recognition]]:
+def recognitions(
+    model: Model, data: DataSet, *, purify: bool = True
+) -> Iterator[tuple[Batch, Recognition]]:
     for first in range(0, len(data.examples), _BATCH):
         batch = collate(data.examples[first : first + _BATCH], model.config.points, model.device)
         with torch.inference_mode():
-            seen = model.recognise(batch.objects)
+            seen = model.recognise(batch.objects, purify=purify)
         yield batch, seen
 
 

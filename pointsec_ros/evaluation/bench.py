@@ -7,8 +7,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from pointsec_ros import kernels
 from pointsec_ros.arrays import Floats
@@ -22,7 +20,7 @@ from pointsec_ros.pipeline import Perceiver, Protector
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
 from pointsec_ros.scene.objects import sample_batch, sample_clusters
-from pointsec_ros.seal.keys import VehicleKeys
+from pointsec_ros.seal.keys import throwaway_pair
 from pointsec_ros.tuning import Tuning
 
 Row = dict[str, Cell]
@@ -34,7 +32,7 @@ _VOXEL = 0.1
 def benchmark(
     inputs: Iterable[tuple[str, list[Cloud]]], device: str, repeats: int
 ) -> Iterator[Table]:
-    keys = VehicleKeys(Ed25519PrivateKey.generate(), [X25519PrivateKey.generate().public_key()])
+    keys = throwaway_pair()[0]
     perceiver = Perceiver(device=device)
     watch, named = Stopwatch(perceiver.model.device), dict(inputs)
     usual = named.get("64 beams") or next(iter(named.values()))

@@ -24,6 +24,13 @@ def drive(
         yield Cloud.from_xyz(header, xyz, intensity=rng.random(len(xyz), np.float32))
 
 
+def many_streets(count: int) -> Iterator[Cloud]:
+    """Two consecutive sweeps of each."""
+    rng = np.random.default_rng(1)
+    for _ in range(count):
+        yield from drive(2, street=random_street(rng))
+
+
 def benchmark_inputs() -> Iterator[tuple[str, list[Cloud]]]:
     for beams, sensor in SENSORS.items():
         yield f"{beams} beams", list(drive(5, sensor))

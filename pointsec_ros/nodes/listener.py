@@ -8,6 +8,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
+from pointsec_ros.clouds.messages import POINT_CLOUD
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.session import RELIABLE, message_class
 
@@ -17,6 +18,12 @@ def resolve(node: Node, topic: str) -> str:
         return str(node.resolve_topic_name(topic))
     except (InvalidTopicNameException, RuntimeError, ValueError):
         raise PointSecError(f"'{topic}' is not a valid topic name") from None
+
+
+def cloud_topics(node: Node) -> list[str]:
+    """Those that someone publishes, other than PointSec's own."""
+    names = [name for name, kinds in node.get_topic_names_and_types() if POINT_CLOUD in kinds]
+    return [name for name in names if node.count_publishers(name) and "/pointsec/" not in name]
 
 
 class Listener:

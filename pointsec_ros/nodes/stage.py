@@ -10,10 +10,10 @@ from typing import Generic
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from pointsec_ros.clouds.messages import POINT_CLOUD, Wire
+from pointsec_ros.clouds.messages import Wire
 from pointsec_ros.clouds.records import Topic
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.listener import Listener, resolve
+from pointsec_ros.nodes.listener import Listener, cloud_topics, resolve
 from pointsec_ros.nodes.mailbox import Mailbox
 from pointsec_ros.nodes.parameters import Kind, declare
 from pointsec_ros.nodes.session import RELIABLE, message_class, ros_node, spinning
@@ -109,7 +109,11 @@ class Stage(Generic[Kind]):
                 "messages on %s are lost in transport: run 'pointsec doctor'", self.input
             )
         if silent and not self._reported.get("silent"):
-            self.log.warning("no input on %s. Cloud topics: %s", self.input, self._cloud_topics())
+            self.log.warning(
+                "no input on %s. Cloud topics: %s",
+                self.input,
+                ", ".join(cloud_topics(self.node)) or "none",
+            )
         self._reported = counts | {"silent": silent}
         problem = "no input" if silent else ", ".join(f"messages {name}" for name in troubles)
         status = DiagnosticStatus(
@@ -122,11 +126,6 @@ class Stage(Generic[Kind]):
         array = DiagnosticArray(status=[status])
         array.header.stamp = self.node.get_clock().now().to_msg()
         self._diagnostics.publish(array)
-
-    def _cloud_topics(self) -> str:
-        known = self.node.get_topic_names_and_types()
-        names = [n for n, kinds in known if POINT_CLOUD in kinds and self.node.count_publishers(n)]
-        return ", ".join(name for name in names if "/pointsec/" not in name) or "none"
 
 
 @contextmanager

@@ -10,7 +10,7 @@ PROFILES = Path(__file__).parent / "transports"
 ALLOW_CLEAR = "POINTSEC_ALLOW_CLEAR_ON_NETWORK"
 
 _PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-_CONFINABLE = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
+CONFINABLE = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
 HOST_ONLY = {
     _PROFILE_VARIABLE: str(PROFILES / "host_only.xml"),
     "CYCLONEDDS_URI": str(PROFILES / "host_only_cyclone.xml"),
@@ -43,7 +43,7 @@ def stay_on_host() -> None:
         raise PointSecError(
             f"the transport profile {missing[0]} is missing: install PointSec again"
         )
-    if (name := middleware()) not in _CONFINABLE:
+    if (name := middleware()) not in CONFINABLE:
         raise PointSecError(
             f"cannot keep clear geometry on this host under {name}: use Fast DDS or Cyclone DDS, "
             f"or set {ALLOW_CLEAR}=1 if the network is secured by other means"

@@ -33,3 +33,12 @@ def find_clusters(xyz: Tensor, ground: Ground) -> Clusters:
     objects[kept] = torch.arange(len(kept), dtype=torch.int32, device=xyz.device)
     starts = functional.pad(counts[kept].cumsum(0, dtype=torch.int32), (1, 0))
     return Clusters(*kernels.group_points(clusters, objects, starts), starts)
+
+
+def as_one_object(xyz: Tensor) -> tuple[Ground, Clusters]:
+    """A cloud that is a single shape, and has no ground."""
+    usable = kernels.cell_extremes(xyz)[0][:, 0] >= 0
+    members = usable.nonzero()[:, 0].int()
+    starts = members.new_tensor([0, len(members)] if len(members) else [0])
+    ground = Ground(torch.full_like(xyz[:, 0], torch.nan), usable.int(), members[:0])
+    return ground, Clusters(usable.int() - 1, members, starts)

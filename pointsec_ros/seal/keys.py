@@ -118,3 +118,11 @@ def _load_all(folder: Path, pattern: str, kind: type[Key]) -> list[Key]:
     if not paths:
         raise KeyFileError(f"no {pattern} file in {folder}: it needs {_ROLES[kind]}")
     return [load_key(path, kind) for path in paths]
+
+
+def throwaway_pair() -> tuple[VehicleKeys, ReaderKeys]:
+    """For measurements: keys that are never written down."""
+    signer, identity = Ed25519PrivateKey.generate(), X25519PrivateKey.generate()
+    return VehicleKeys(signer, [identity.public_key()]), ReaderKeys(
+        [identity], [signer.public_key()]
+    )

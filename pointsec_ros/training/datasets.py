@@ -1,5 +1,6 @@
 """Find a data set in whichever form the user has it."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -42,8 +43,12 @@ def road_training_set(root: Path, skip: Sequence[str], simulated: int, rng: Gene
     return data
 
 
+def is_road_set(path: Path) -> bool:
+    return any((path / name).exists() for name in ("objects.npz", "sweeps", "sequences"))
+
+
 def shape_set(path: Path, split: str) -> DataSet:
-    """Shapes from a `.npz` file of the split, or from a set's folder as its makers publish it."""
-    if path.is_file():
-        return read_npz(path, split)
-    return read_published(path, split)
+    """From a set's folder as its makers publish it, or from NAME_train.npz and NAME_test.npz."""
+    if path.suffix != ".npz":
+        return read_published(path, split)
+    return read_npz(path.with_stem(f"{re.sub('_(train|test)$', '', path.stem)}_{split}"), split)

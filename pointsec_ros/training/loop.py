@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+_RATE = 4e-3
 _SAVE_EVERY = 60.0  # seconds
 
 
@@ -16,7 +17,6 @@ def optimise(
     network: nn.Module,
     loss_of_batch: Callable[[], Tensor],
     steps: int,
-    rate: float,
     checkpoint: Path,
 ) -> None:
     """Train for `steps` in all, going on from `checkpoint` if it exists."""
@@ -24,8 +24,8 @@ def optimise(
     hidden = [p for p in parameters if p.ndim == 2 and min(p.shape) >= 16]
     rest = [p for p in parameters if p.ndim != 2 or min(p.shape) < 16]
     optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.Muon(hidden, rate, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True),
+        torch.optim.Muon(hidden, _RATE, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, _RATE, weight_decay=0.0, fused=True),
     ]
     done = _resume(checkpoint, network, optimisers) if checkpoint.exists() else 0
     device, saved, average = parameters[0].device, time.monotonic(), 0.0
@@ -39,7 +39,7 @@ def optimise(
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(parameters, 2.0, error_if_nonfinite=True)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min(
+            optimiser.param_groups[0]["lr"] = _RATE * min(
                 (step + 1) / 50, 1, 1.4 * (1 - step / steps)
             )
             optimiser.step()

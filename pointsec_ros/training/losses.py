@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros.latent.flows import gaussian_nll
+from pointsec_ros.latent.flows import PointFlow, gaussian_nll
 from pointsec_ros.model import Model
 from pointsec_ros.purify.schedule import DEPTHS
 from pointsec_ros.scene.objects import Objects, bounding_balls, repeat_distinct
@@ -15,17 +15,22 @@ from pointsec_ros.training.batches import Batch
 SHAPE_WEIGHT, POINT_WEIGHT, ANGULAR_WEIGHT = 0.3, 0.1, 0.1
 
 
-def denoising_loss(model: Model, objects: Objects) -> Tensor:
-    """The share of the added noise's energy that is left."""
+def denoising_loss(model: Model, objects: Objects, shaken_share: float) -> Tensor:
+    """The error that is left, in units of the added noise.
+
+    Some objects come shaken, as attacked ones do, by an amount that the denoiser is not told.
+    """
     clean = model.normalise(objects.points)[0]
     depth = torch.randint(1, max(DEPTHS) + 1, (len(clean),), device=clean.device)
     sigma = model.purifier.sigmas[depth]
-    noise = repeat_distinct(torch.randn_like(clean), objects.distinct) * sigma[:, None, None]
+    shaking = torch.rand_like(sigma) * (torch.rand_like(sigma) < shaken_share)
+    spread = sigma * (1 + shaking**2).sqrt()
+    noise = repeat_distinct(torch.randn_like(clean), objects.distinct) * spread[:, None, None]
     restored: Tensor = model.purifier.denoiser(clean + noise, objects.distinct, sigma)
-    return ((restored - clean) / sigma[:, None, None]).square().mean()
+    return ((restored - clean) / spread[:, None, None]).square().mean()
 
 
-def latent_loss(model: Model, batch: Batch, purified_share: float, angular: float) -> Tensor:
+def latent_loss(model: Model, batch: Batch, purified_share: float) -> Tensor:
     """PointFlowGMM's three losses, and a cross-entropy that sharpens the mixture's borders."""
     objects = batch.objects
     points = model.normalise(objects.points)[0]
@@ -40,11 +45,14 @@ def latent_loss(model: Model, batch: Batch, purified_share: float, angular: floa
         loss = loss + 3 * functional.cross_entropy(scores, parts, label_smoothing=0.05)
     residuals = encoding.codes - model.encoder.means[batch.labels]
     loss = loss + SHAPE_WEIGHT * gaussian_nll(residuals, encoding.log_determinant)
+    centre, radius = bounding_balls(points)
+    unit = ((points - centre) / radius)[:, :64]  # any prefix covers the object
+    return loss + point_flow_loss(model.point_flow, unit, encoding.codes, ANGULAR_WEIGHT)
 
+
+def point_flow_loss(flow: PointFlow, points: Tensor, codes: Tensor, angular: float) -> Tensor:
     with torch.autocast(points.device.type, enabled=False):
-        centre, radius = bounding_balls(points)
-        unit = ((points - centre) / radius)[:, :64]  # any prefix covers the object
-        latent, log_determinant = model.point_flow(unit, encoding.codes)
-        loss = loss + POINT_WEIGHT * gaussian_nll(latent, log_determinant)
-        cosine = functional.cosine_similarity(unit, latent, dim=2)
-        return loss + angular * (cosine - torch.empty_like(cosine).uniform_(-1, 1)).abs().mean()
+        latent, log_determinant = flow(points, codes)
+        cosine = functional.cosine_similarity(points, latent, dim=2)
+        likeness = (cosine - torch.empty_like(cosine).uniform_(-1, 1)).abs().mean()
+        return POINT_WEIGHT * gaussian_nll(latent, log_determinant) + angular * likeness

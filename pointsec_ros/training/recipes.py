@@ -15,6 +15,7 @@ class Recipe:
     batch: int
     denoiser_steps: int
     encoder_steps: int
+    shaken_share: float  # of each batch that trains the denoiser
     purified_share: float  # of each batch that trains the encoder
 
 
@@ -33,6 +34,7 @@ RECIPES = {
         batch=128,
         denoiser_steps=2000,
         encoder_steps=8000,
+        shaken_share=0.6,
         purified_share=0.75,
     ),
     "modelnet40": Recipe(
@@ -44,6 +46,19 @@ RECIPES = {
         batch=32,
         denoiser_steps=2500,
         encoder_steps=14000,
+        shaken_share=0,
         purified_share=0.25,
+    ),
+    "shapenetpart": Recipe(
+        metric=False,
+        points=1024,
+        code=32,
+        denoiser=_network(32, 64, (256, 12, 48, 0), (48, 12, 64, 0)),
+        encoder=_network(32, 256, (256, 16, 64, 1), (64, 16, 112, 1), (16, 12, 160, 1)),
+        batch=24,
+        denoiser_steps=1200,
+        encoder_steps=6500,
+        shaken_share=0,
+        purified_share=0.2,
     ),
 }

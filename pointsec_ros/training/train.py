@@ -12,10 +12,8 @@ from pointsec_ros.purify.distortion import estimate_distortion
 from pointsec_ros.training.batches import Sampler, collate
 from pointsec_ros.training.examples import SIMULATED, DataSet
 from pointsec_ros.training.loop import optimise
-from pointsec_ros.training.losses import ANGULAR_WEIGHT, denoising_loss, latent_loss
+from pointsec_ros.training.losses import denoising_loss, latent_loss
 from pointsec_ros.training.recipes import Recipe
-
-_RATE = 4e-3
 
 
 def train(
@@ -24,7 +22,6 @@ def train(
     checkpoints: Path,
     device: torch.device,
     seed: int,
-    angular_weight: float = ANGULAR_WEIGHT,
 ) -> Model:
     torch.manual_seed(seed)
     config = Config(
@@ -43,19 +40,15 @@ def train(
     def denoising() -> Tensor:
         dense = recipe.metric and sampler.rng.random() < 0.35
         objects = sampler.patches(recipe.batch) if dense else sampler.batch(recipe.batch).objects
-        return denoising_loss(model, objects)
+        return denoising_loss(model, objects, recipe.shaken_share)
 
     def latent() -> Tensor:
-        return latent_loss(
-            model, sampler.batch(recipe.batch), recipe.purified_share, angular_weight
-        )
+        return latent_loss(model, sampler.batch(recipe.batch), recipe.purified_share)
 
     denoiser, flows = model.purifier.denoiser, nn.ModuleList([model.encoder, model.point_flow])
-    optimise(
-        denoiser, denoising, recipe.denoiser_steps, _RATE, checkpoints / "denoiser.safetensors"
-    )
+    optimise(denoiser, denoising, recipe.denoiser_steps, checkpoints / "denoiser.safetensors")
     _calibrate(model, data)
-    optimise(flows, latent, recipe.encoder_steps, _RATE, checkpoints / "encoder.safetensors")
+    optimise(flows, latent, recipe.encoder_steps, checkpoints / "encoder.safetensors")
     return model
 
 

@@ -1,0 +1,51 @@
+"""`doctor`."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.seal.keys import READERS, ReaderKeys, VehicleKeys
+
+Findings = Iterator[tuple[bool, str]]
+
+
+def doctor(options: Namespace) -> None:
+    problems = 0
+    for check in (_keys, _device, _ros):
+        for sound, text in _findings(check, options):
+            print("ok     " if sound else "PROBLEM", text, flush=True)
+            problems += not sound
+    if problems:
+        raise PointSecError(f"{problems} problem(s) found")
+
+
+def _findings(check: Callable[[Namespace], Findings], options: Namespace) -> Findings:
+    try:
+        yield from check(options)
+    except (PointSecError, ImportError) as error:
+        yield False, str(error)
+
+
+def _keys(options: Namespace) -> Findings:
+    if not options.keys:
+        return
+    folder: Path = options.keys.expanduser()
+    if (folder / READERS).is_dir():
+        yield True, f"vehicle keys, sealing for {len(VehicleKeys.load(folder).readers)} reader(s)"
+        if (beside := folder.resolve().parent / "reader/reader.key").exists():
+            yield False, f"{beside} opens every recording: move it off the vehicle"
+    else:
+        yield True, f"reader keys, trusting {len(ReaderKeys.load(folder).vehicles)} vehicle(s)"
+
+
+def _device(options: Namespace) -> Findings:
+    from pointsec_ros.pipeline import Perceiver
+
+    yield True, f"the model and its kernels run on {Perceiver(device=options.device).model.device}"
+
+
+def _ros(options: Namespace) -> Findings:
+    from pointsec_ros.nodes.checkup import check_ros
+
+    yield from check_ros(options.topic)

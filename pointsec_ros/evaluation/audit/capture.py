@@ -1,0 +1,96 @@
+"""What a subscriber records of a drive, beside the truth that it is after."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from pointsec_ros import topics
+from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.records import Record
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.latent.mask import from_gaussian, unmask
+from pointsec_ros.latent.mixture import component_means, nearest_component
+from pointsec_ros.latent.objects import reveal
+from pointsec_ros.latent.rotation import RotationKey
+from pointsec_ros.pipeline import Perceiver, Protector
+from pointsec_ros.restoration import Restoration
+from pointsec_ros.seal.keys import throwaway_pair
+
+_LEAST_OBJECTS, _LEAST_SWEEPS = 300, 10
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One row for each object of each sweep."""
+
+    sweep: Ints
+    classes: Ints
+    points: Floats  # purified, in the sweep's frame
+    distinct: Ints
+    codes: Floats
+    residuals: Floats  # what anyone with the object and the models can work out
+
+    @property
+    def early(self) -> np.ndarray:
+        """The first half of the sweeps, on which an attack may learn."""
+        return self.sweep <= np.median(self.sweep)
+
+
+@dataclass(frozen=True)
+class View:
+    """What is public about each row of the truth."""
+
+    latent: Floats
+    row: Ints  # in its latent cloud
+    length: Ints  # of its sweep's protected message
+
+
+def capture(
+    perceiver: Perceiver, clouds: Iterable[Cloud], rng: Generator
+) -> tuple[Truth, View, View]:
+    """The truth, the default's view of it, and that of the paper: rotated, unshuffled, unpadded."""
+    sweeps = list(_sweeps(perceiver, clouds))
+    if len(sweeps) < _LEAST_SWEEPS or sum(len(s["row"]) for s in sweeps) < _LEAST_OBJECTS:
+        raise PointSecError(
+            f"an audit needs {_LEAST_SWEEPS} sweeps with {_LEAST_OBJECTS} objects in all"
+        )
+    joined = {name: np.concatenate([sweep[name] for sweep in sweeps]) for name in sweeps[0]}
+    truth = Truth(**{name: joined[name] for name in Truth.__annotations__})
+    default = View(joined["latent"], joined["row"], joined["length"])
+    components = np.broadcast_to(truth.classes[:, None], truth.points.shape[:2])
+    latent = truth.residuals + component_means(len(perceiver.model.classes))[components]
+    rotated = RotationKey.random(rng).protect(latent, components)
+    return (
+        truth,
+        default,
+        replace(default, latent=rotated, row=joined["rank"], length=joined["bare"]),
+    )
+
+
+def _sweeps(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Iterator[dict[str, np.ndarray]]:
+    vehicle, reader = throwaway_pair()
+    protect, count = Protector(vehicle, perceiver), len(perceiver.model.classes)
+    for number, cloud in enumerate(clouds):
+        published = protect(record := Record.of(cloud))
+        arrays, key = Restoration(reader, published[topics.PROTECTED]).sealed_objects()
+        if not (objects := len(arrays["classes"])):
+            continue
+        latent = Cloud.from_wire(published[topics.LATENT]).coordinates().reshape(objects, -1, 3)
+        # Only the key holder can tell which public row is which object.
+        symbols = from_gaussian(latent - component_means(count)[nearest_component(latent, count)])
+        rows = {row.tobytes(): index for index, row in enumerate(symbols)}
+        order = np.array([rows[row.tobytes()] for row in arrays["symbols"]])
+        yield {
+            **{name: arrays[name] for name in ("classes", "distinct", "codes")},
+            "sweep": np.full(objects, number),
+            "points": reveal(arrays, key, perceiver.model.device),
+            "residuals": unmask(arrays["symbols"], arrays["ranges"], key),
+            "latent": latent[order],
+            "row": order,
+            "rank": np.arange(objects),
+            "length": np.full(objects, len(published[topics.PROTECTED])),
+            "bare": np.full(objects, len(record.wire)),
+        }

@@ -1,0 +1,1 @@
+"""PointFlowGMM's tables and figures, beside the published ones (Ma, Gu, Wu and Zhu)."""

@@ -1,0 +1,126 @@
+"""Two network namespaces joined by a cable, and nothing else."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from pointsec_ros.nodes.processes import NodeProcess
+from pointsec_ros.nodes.transport import ALLOW_CLEAR, HOST_ONLY
+
+ADDRESSES = "10.77.0.1", "10.77.0.2"
+POINTSEC = Path(sys.executable).with_name("pointsec")
+DEFAULTS = {name: value for name, value in os.environ.items() if name not in HOST_ONLY}
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def hosts(stack):
+    """The command prefix of each."""
+    names = [f"pointsec_{os.getpid()}_{side}" for side in "ab"]
+    for name in names:
+        if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", name]).returncode:
+            pytest.skip("making network namespaces needs root and iproute2")
+        stack.callback(ip, f"netns delete {name}")
+    ip(f"link add eth0 netns {names[0]} type veth peer name eth0 netns {names[1]}")
+    for name, address in zip(names, ADDRESSES, strict=True):
+        for command in (
+            f"addr add {address}/24 dev eth0",
+            "link set lo up",
+            "link set eth0 up",
+            "route add default dev eth0",
+        ):
+            ip(f"-n {name} {command}")
+    return [["ip", "netns", "exec", name] for name in names]
+
+
+@pytest.fixture
+def play(stack, sweeps, tmp_path):
+    sweeps[0].data.reshape(-1, 16)[::10].tofile(tmp_path / "sweep.bin")
+
+    def start(host, topic, environment):
+        command = [
+            *host,
+            POINTSEC,
+            "play",
+            tmp_path / "sweep.bin",
+            "--to",
+            topic,
+            "--loop",
+            "--speed",
+            "0.4",
+        ]
+        player = stack.enter_context(subprocess.Popen(command, env=environment))
+        stack.callback(player.terminate)
+
+    return start
+
+
+@pytest.mark.parametrize(
+    "habits",
+    [{}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ";".join(ADDRESSES)}],
+    ids=["defaults", "static peers"],
+)
+def test_the_second_host_gets_the_public_topics_and_no_clear_point(
+    stack, hosts, play, keys, tmp_path, habits
+):
+    first, second = hosts
+    usual = DEFAULTS | habits | {"ROS_HOME": str(tmp_path)}
+    reading = {"keys": keys / "reader", "topic": "/car/pointsec/protected"}
+    nodes = [
+        NodeProcess("protect_node", "/car", {"keys": keys / "vehicle"}, usual, first),
+        NodeProcess("purify_node", "/car", {}, usual, first),
+        NodeProcess("decrypt_node", "/car", reading, usual, first),
+        NodeProcess("decrypt_node", "/office", reading, usual, second),
+    ]
+    for node in [stack.enter_context(node) for node in nodes]:
+        node.wait_for("ready")
+    play(first, "/car/points", usual)
+    play(first, "/control/points", usual | {ALLOW_CLEAR: "1"})
+
+    public = [f"/car/pointsec/{name}" for name in ("protected", "latent", "classes")]
+    clear = [
+        "/car/points",
+        *(f"/car/pointsec/{name}" for name in ("purified", "restored", "objects")),
+    ]
+
+    def listen(host, awaited):
+        command = [
+            *host,
+            sys.executable,
+            Path(__file__).with_name("eavesdropper.py"),
+            json.dumps([awaited, clear]),
+        ]
+        environment = DEFAULTS | {"ROS_STATIC_PEERS": ";".join(ADDRESSES)}
+        return set(json.loads(subprocess.check_output(command, env=environment)))
+
+    at_home = [*public, *clear, "/control/points"]
+    assert listen(first, at_home) == set(at_home)
+    abroad = [*public, "/control/points", "/office/pointsec/restored", "/office/pointsec/objects"]
+    assert listen(second, abroad) == set(abroad)
+
+
+def test_doctor_tells_a_leaking_driver_from_a_confined_one(hosts, play, keys):
+    play(hosts[0], "/confined", DEFAULTS)
+    play(hosts[0], "/leaking", DEFAULTS | {ALLOW_CLEAR: "1"})
+    command = [*hosts[0], POINTSEC, "doctor", "--keys", keys / "vehicle"]
+    done = subprocess.run(command, env=DEFAULTS, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "ok      /confined stays on this host" in done.stdout
+    assert "PROBLEM /leaking can be heard from the network" in done.stdout
+    assert "ok      /leaking is reliable" in done.stdout
+    assert "move it off the vehicle" in done.stdout
