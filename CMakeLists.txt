@@ -11,8 +11,7 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME} msg/Classes.msg msg/Protected.msg DEPENDENCIES std_msgs)
 
 if(NOT POINTSEC_MESSAGES_ONLY)
-  # The generator installs an empty __init__.py. It is replaced last, because an install skips
-  # a file whose time stamp matches and a symlink install refuses to replace one.
+  # After the generator, so that the real __init__.py replaces its empty one.
   install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
     PATTERN __pycache__ EXCLUDE PATTERN *.pyc EXCLUDE)
 endif()

@@ -16,7 +16,7 @@ from pointsec_ros.training.examples import in_scenes
 from pointsec_ros.training.recipes import RECIPES
 from pointsec_ros.training.train import train as train_model
 
-_SIMULATED_SWEEPS = 1200
+_SIMULATED_SWEEPS = 2000
 
 
 def train(options: Namespace) -> None:
