@@ -18,3 +18,6 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+gpu-report: setup
+	scripts/gpu-report.sh out/gpu $${INPUT:+"$$INPUT"}

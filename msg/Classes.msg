@@ -9,6 +9,6 @@ string[] labels
 int32[] cell_x
 int32[] cell_y
 
-# The vehicle's signature of this message and its latent cloud, specified in docs/format.md.
+# The vehicle's signature of this message and its latent cloud, specified in docs/security.md.
 # Empty when the classes come from classify_node.
 uint8[] proof

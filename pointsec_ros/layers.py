@@ -1,45 +1,42 @@
 """The point network that the denoiser and the encoder are both built from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from pointsec_ros import kernels
 from pointsec_ros.bundle import Level
+from pointsec_ros.kernels.packing import Packing
 
 
 @dataclass(frozen=True)
 class Features:
-    points: Tensor  # (B, N, 3)
-    values: Tensor  # (B, N, C)
+    packing: Packing
+    points: Tensor  # (rows, 3)
+    values: Tensor  # (rows, C)
+
+    def near(self, targets: Tensor, packing: Packing, k: int) -> Tensor:
+        return kernels.neighbours(targets, packing, self.points, self.packing, k)
 
 
-class Norm(nn.BatchNorm1d):
-    """Batch normalisation of the last axis."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.flatten(0, -2)).view(input.shape)
+def packing_for(network: nn.Module, points: Tensor, distinct: Tensor) -> Packing:
+    """A GPU would wait to learn a tight packing's size, and training weighs all objects alike."""
+    return Packing(distinct, points.shape[1], tight=points.is_cpu and not network.training)
 
 
 def dense(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, outputs, bias=False), Norm(outputs), nn.ReLU(True))
+    linear = nn.Linear(inputs, outputs, bias=False)
+    return nn.Sequential(linear, nn.BatchNorm1d(outputs), nn.ReLU(True))
 
 
 def fold_norms(network: nn.Module) -> None:
     """For inference: merge each `dense` layer's normalisation into its weights."""
     for layers in network.modules():
-        if isinstance(layers, nn.Sequential) and isinstance(layers[1], Norm):
+        if isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm1d):
             assert isinstance(layers[0], nn.Linear)
             layers[0], layers[1] = nn.utils.fuse_linear_bn_eval(layers[0], layers[1]), nn.Identity()
-
-
-def pool(values: Tensor) -> Tensor:
-    """(B, C): the maximum over each object's points."""
-    count, size, _ = values.shape
-    rows = torch.arange(count * size, dtype=torch.int32, device=values.device)
-    return kernels.gather_max(values, rows.view(count, 1, size))[:, 0]
 
 
 class Hop(nn.Module):
@@ -52,17 +49,15 @@ class Hop(nn.Module):
         super().__init__()
         self.value = nn.Linear(inputs, outputs, bias=False)
         self.offset = nn.Parameter(torch.randn(3, outputs))
-        self.norm = Norm(outputs)
+        self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, source: Features, targets: Tensor, near: Tensor) -> Tensor:
-        values = self.value(source.values.flatten(0, 1)).float()
+        values = self.value(source.values).float()
         # Offsets are small differences of large terms, which half precision would lose.
         with torch.autocast(targets.device.type, enabled=False):
-            values.addmm_(source.points.flatten(0, 1), self.offset)
-            pooled = kernels.gather_max(values.unflatten(0, source.points.shape[:2]), near)
-            pooled = pooled.flatten(0, 1).addmm_(targets.flatten(0, 1), self.offset, alpha=-1)
-        normed: Tensor = self.norm(pooled.unflatten(0, targets.shape[:2]))
-        return normed
+            pooled = kernels.gather_max(values.addmm_(source.points, self.offset), near)
+            pooled.addmm_(targets, self.offset, alpha=-1)
+        return self.norm(pooled)
 
 
 class Mix(nn.Module):
@@ -88,15 +83,16 @@ class Descent(nn.Module):
         self.mixes = nn.ModuleList(Mix(level.width) for _ in range(level.hops + 1))
         self.hops = nn.ModuleList(Hop(level.width, level.width) for _ in range(level.hops))
 
-    def forward(self, source: Features, distinct: Tensor) -> Features:
-        centres, k = source.points[:, : self.level.centres].contiguous(), self.level.neighbours
-        near = kernels.neighbours(centres, source.points, distinct, k)
-        values = self.mixes[0](self.down(source, centres, near) + self.where(centres))
+    def forward(self, source: Features) -> Features:
+        (packing, rows), k = source.packing.first(self.level.centres), self.level.neighbours
+        centres = source.points.index_select(0, rows)
+        values = self.down(source, centres, source.near(centres, packing, k))
+        values = self.mixes[0](values.add_(self.where(centres)))
         if self.hops:
-            near = kernels.neighbours(centres, centres, distinct, k)
+            near = kernels.neighbours(centres, packing, centres, packing, k)
         for hop, mix in zip(self.hops, self.mixes[1:], strict=True):  # type: ignore[call-overload]
-            values = mix(values + hop(Features(centres, values), centres, near))
-        return Features(centres, values)
+            values = mix(hop(Features(packing, centres, values), centres, near).add_(values))
+        return Features(packing, centres, values)
 
 
 class Pyramid(nn.Module):
@@ -108,11 +104,13 @@ class Pyramid(nn.Module):
         self.descents = nn.ModuleList(map(Descent, widths, levels))
         self.summary = dense(widths[-1], summary)
 
-    def forward(self, finest: Features, distinct: Tensor) -> tuple[list[Features], Tensor]:
+    def forward(self, finest: Features) -> tuple[list[Features], Tensor]:
         levels = [finest]
         for descent in self.descents:
-            levels.append(descent(levels[-1], distinct))
-        return levels, pool(self.summary(levels[-1].values))
+            levels.append(descent(levels[-1]))
+        return levels, kernels.gather_max(
+            self.summary(levels[-1].values), levels[-1].packing.table()
+        )
 
 
 class Ascent(nn.Module):
@@ -125,11 +123,11 @@ class Ascent(nn.Module):
         self.mixes = nn.ModuleList(map(Mix, widths[:-1]))
         self.ups = nn.ModuleList(map(Hop, widths[:-1], widths[1:]))
 
-    def forward(self, levels: list[Features], summary: Tensor, distinct: Tensor) -> Tensor:
-        points = levels[-1].points
-        values: Tensor = levels[-1].values + self.whole(summary)[:, None]
+    def forward(self, levels: list[Features], summary: Tensor) -> Tensor:
+        coarser = levels[-1]
+        values = coarser.values + coarser.packing.spread(self.whole(summary))
         for mix, up, finer in zip(self.mixes, self.ups, levels[-2::-1], strict=True):
-            near = kernels.neighbours(finer.points, points, distinct, 3)
-            values = finer.values + up(Features(points, mix(values)), finer.points, near)
-            points = finer.points
+            near = coarser.near(finer.points, finer.packing, 3)
+            values = up(replace(coarser, values=mix(values)), finer.points, near).add_(finer.values)
+            coarser = finer
         return values

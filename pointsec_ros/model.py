@@ -18,6 +18,7 @@ from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.bundle import CONFIG_FILE, WEIGHTS_FILE, Config, find_bundle, read_config
 from pointsec_ros.devices import choose_device
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
 from pointsec_ros.layers import fold_norms
@@ -84,8 +85,12 @@ class Model(nn.Module):
             raise PointSecError("this model has no parts: train one on data with part labels")
         batch = self._upload(points)[0]
         objects = sample_batch(batch, self.config.points)
-        nearest = kernels.neighbours(batch, objects.points, objects.distinct, 1)[..., 0]
-        return self.recognise(objects, purify=False).components.flatten()[nearest].cpu().numpy()
+        asked, sampled = Packing.whole(batch), Packing(objects.distinct, self.config.points)
+        nearest = kernels.neighbours(
+            batch.flatten(0, 1), asked, objects.points.flatten(0, 1), sampled, 1
+        )
+        parts = self.recognise(objects, purify=False).components.flatten()
+        return parts[nearest].view(batch.shape[:2]).cpu().numpy()
 
     def recognise(self, objects: Objects, *, purify: bool = True) -> Recognition:
         """Purify the objects, then encode and classify them."""

@@ -35,7 +35,7 @@ class Restoration:
         return Record(Topic(**description["topic"]), description["time_ns"], wire)
 
     def sealed_objects(self) -> tuple[dict[str, np.ndarray], bytes]:
-        """The arrays of docs/format.md, and the key of their mask."""
+        """The arrays of docs/security.md, and the key of their mask."""
         body = unpack(self._opened.contents(OBJECTS))[1]
         return safetensors.numpy.load(bytes(body)), self._opened.key.mask_key
 

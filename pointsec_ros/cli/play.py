@@ -26,7 +26,7 @@ def play(options: Namespace) -> None:
         if not recording.count(played):
             raise CloudError(f"{recording.name} is empty: it holds no messages to play")
         player = Player(node, names)
-        player.wait_for_listener(10)
+        player.wait_for_listener(60)
         passes = itertools.count() if options.loop else range(1)
         records = (r for _ in passes for r in each(recording, played, lambda record: record))
         for _ in player.play(records, options.speed):

@@ -16,6 +16,7 @@ from pointsec_ros.devices import upload
 from pointsec_ros.evaluation import peers, plain_torch
 from pointsec_ros.evaluation.stopwatch import Stopwatch
 from pointsec_ros.evaluation.tables import Cell, Table
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.pipeline import Perceiver, Protector
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
@@ -148,9 +149,9 @@ def _beside_plain_torch(watch: Stopwatch, protect: Protector, cloud: Cloud, repe
     compare("a sweep, against the papers' way", ours, watch.median(papers_way, [cloud], 1))
     for count, size in ((128, 128), (32, 1024)):
         points = torch.randn(count, size, 3, device=model.device)
-        distinct = torch.full((count,), size, dtype=torch.int32, device=model.device)
+        both = (points.flatten(0, 1), Packing.whole(points)) * 2
         searches = (kernels.neighbours, plain_torch.neighbours)
-        times = (watch.median(partial(s, points, points, distinct), [16], few) for s in searches)
+        times = (watch.median(partial(search, *both), [16], few) for search in searches)
         compare(f"16 neighbours, {count} x {size} points", *times)
     for count, size in ((128, 512), (32, 2048)):
         points = torch.randn(count, size, 3, device=model.device)

@@ -6,17 +6,19 @@ import torch
 from torch import Tensor
 
 from pointsec_ros import kernels
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.objects import to_latent
 from pointsec_ros.model import Model
 from pointsec_ros.purify.schedule import SCHEDULES
 from pointsec_ros.scene.objects import Objects
 
 
-def neighbours(queries: Tensor, points: Tensor, distinct: Tensor, k: int) -> Tensor:
-    """As `kernels.neighbours`, but counting an object's repeated points too."""
-    nearest = torch.cdist(queries, points).topk(k, largest=False).indices
-    first_rows = torch.arange(len(points), device=points.device) * points.shape[1]
-    return (nearest + first_rows[:, None, None]).int()
+def neighbours(queries: Tensor, asking: Packing, points: Tensor, among: Packing, k: int) -> Tensor:
+    """As `kernels.neighbours`, for objects that all have the same number of rows."""
+    count = len(among.distinct)
+    distances = torch.cdist(queries.view(count, -1, 3), points.view(count, -1, 3))
+    nearest = distances.topk(min(k, distances.shape[2]), largest=False).indices
+    return (nearest + among.starts[:-1, None, None]).flatten(0, 1).int()
 
 
 def farthest_points(points: Tensor, size: int) -> Tensor:

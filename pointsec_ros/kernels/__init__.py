@@ -8,6 +8,7 @@ from torch import Tensor
 from pointsec_ros.kernels import cpu, cuda
 from pointsec_ros.kernels.cpu.grid import COLUMNS, GRID, MIN_POINTS
 from pointsec_ros.kernels.cpu.points import MAX_NEIGHBOURS
+from pointsec_ros.kernels.packing import Packing
 
 NO_RETURN = 1e30  # the lowest height of an empty cell
 
@@ -104,22 +105,18 @@ def farthest_points(
     return chosen, distinct
 
 
-def neighbours(queries: Tensor, points: Tensor, distinct: Tensor, k: int) -> Tensor:
-    """(B, Q, k) rows of `points.flatten(0, 1)`: those nearest each of (B, Q, 3), nearest first.
+def neighbours(queries: Tensor, asking: Packing, points: Tensor, among: Packing, k: int) -> Tensor:
+    """(Q, k): for each query, the rows of the nearest points of its own object, nearest first.
 
-    Only an object's first `distinct` points are searched; if that is under k, the nearest repeats.
-    An index travels in the low bits of its squared distance, so distances that agree to
-    N parts in 2**23 count as ties.
+    If the object has fewer than k distinct points, the nearest repeats. An index travels in the low
+    bits of its squared distance, so distances within `among.size` parts in 2**23 count as ties.
     """
     if k > MAX_NEIGHBOURS:
         raise ValueError(f"at most {MAX_NEIGHBOURS} neighbours can be searched for, not {k}")
-    (count, asked, _), size = queries.shape, points.shape[1]
-    found, index_mask = _ints(points, count, asked, k), (1 << (size - 1).bit_length()) - 1
-    queries, points = queries.float().contiguous(), points.float().contiguous()
-    distinct = distinct.int().contiguous()
-    _launch(
-        "neighbours", count * asked, queries, asked, points, size, distinct, k, index_mask, found
-    )
+    found, index_mask = _ints(points, len(queries), k), (1 << (among.size - 1).bit_length()) - 1
+    asked = queries.float().contiguous(), asking.owners, asking.starts
+    searched = points.float().contiguous(), among.starts, among.distinct
+    _launch("neighbours", len(queries), *asked, *searched, k, index_mask, found)
     return found
 
 
@@ -140,7 +137,5 @@ class _GatherMax(torch.autograd.Function):
 
 
 def gather_max(features: Tensor, near: Tensor) -> Tensor:
-    """(B, Q, C): each channel's maximum over the `neighbours` (B, Q, k) in features (B, N, C)."""
-    flat = features.float().flatten(0, 1).contiguous()
-    pooled: Tensor = _GatherMax.apply(flat, near.flatten(0, 1).contiguous())
-    return pooled.unflatten(0, near.shape[:2])
+    """(Q, C): each channel's maximum over the rows `near` (Q, k) of `features`."""
+    return _GatherMax.apply(features.float().contiguous(), near.contiguous())

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pointsec_ros.bundle import Config
 from pointsec_ros.latent.flows import ShapeFlow
-from pointsec_ros.layers import Ascent, Features, Pyramid, dense
+from pointsec_ros.layers import Ascent, Features, Pyramid, dense, packing_for
 from pointsec_ros.scene.objects import Objects, align_upright
 
 _MEAN_RADIUS = 3.0
@@ -50,20 +50,22 @@ class Encoder(nn.Module):
             )
 
     def forward(self, objects: Objects) -> Encoding:
-        points = inputs = objects.points
-        viewpoint = points.new_empty((len(points), 0))
+        points, setting = objects.points, objects.setting
+        packing, viewpoint = packing_for(self, points, objects.distinct), setting[:, :0]
         if self.metric:
-            points, sight = align_upright(points, objects.setting)
-            distance = objects.setting[:, :2].norm(dim=1, keepdim=True).nan_to_num(0)
+            points, sight = align_upright(points, setting)
+            distance = setting[:, :2].norm(dim=1, keepdim=True).nan_to_num(0)
             viewpoint = torch.cat([sight, distance.log1p()], 1)
-            height = (points[..., 2:] + objects.setting[:, None, 2:]).clamp(0, 3).nan_to_num(0)
-            inputs = torch.cat([points, height, viewpoint[:, None].expand_as(points)], 2)
-        levels, summary = self.pyramid(Features(points, self.stem(inputs)), objects.distinct)
+        inputs = rows = packing.pack(points)
+        if self.metric:
+            height = (rows[:, 2:] + packing.spread(setting[:, 2:])).clamp(0, 3).nan_to_num(0)
+            inputs = torch.cat([rows, height, packing.spread(viewpoint)], 1)
+        levels, summary = self.pyramid(Features(packing, rows, self.stem(inputs)))
         context = self.context(torch.cat([_describe(points, objects), viewpoint], 1))
         features = self.head(torch.cat([summary, context], 1)).float()
         part_scores = None
         if self.ascent and self.part_head:
-            part_scores = self.part_head(self.ascent(levels, summary, objects.distinct)).float()
+            part_scores = packing.unpack(self.part_head(self.ascent(levels, summary))).float()
         with torch.autocast(points.device.type, enabled=False):
             # Without this noise the likelihood would grow for ever as each class shrank to a point.
             features = features + 0.3 * torch.randn_like(features) if self.training else features

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from pointsec_ros import kernels
 from pointsec_ros.bundle import Network
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.layers import Ascent, Features, Pyramid, dense
 from pointsec_ros.purify.distortion import fit_patches
 
@@ -23,22 +24,19 @@ class Denoiser(nn.Module):
         self.ascent = Ascent(width, network.levels, network.summary)
         self.head = nn.Sequential(dense(width, width), nn.Linear(width, 3 + 2 * len(_SCALES)))
 
-    def forward(self, noisy: Tensor, distinct: Tensor, sigma: Tensor) -> Tensor:
-        """The likeliest clean points behind `noisy` (B, N, 3), given its noise levels (B,)."""
-        count, size, _ = noisy.shape
-        sigma = sigma[:, None].expand(count, size).flatten()
-        near = kernels.neighbours(noisy, noisy, distinct, max(_SCALES))
-        inputs, pulls = [noisy.flatten(0, 1).T, sigma[None] * 20], []
+    def forward(self, noisy: Tensor, packing: Packing, sigma: Tensor) -> Tensor:
+        """The likeliest clean points behind `noisy` (rows, 3), given each row's noise level."""
+        near = kernels.neighbours(noisy, packing, noisy, packing, max(_SCALES))
+        inputs, pulls = [noisy.T, sigma[None] * 20], []
         with torch.autocast(noisy.device.type, enabled=False):
             for k in _SCALES:
                 patch = fit_patches(noisy, near[..., :k])
                 radius = patch.radius + sigma
                 pulls += [patch.to_mean / radius, patch.to_plane / (sigma + 0.2 * radius)]
                 inputs += [*pulls[-2:], patch.shape, (sigma / radius)[None]]
-        finest = Features(noisy, self.stem(torch.cat(inputs).T).unflatten(0, (count, size)))
-        values = self.ascent(*self.pyramid(finest, distinct), distinct)
-        outputs = self.head(values).flatten(0, 1).T.float().contiguous()
+        finest = Features(packing, noisy, self.stem(torch.cat(inputs).T))
+        outputs = self.head(self.ascent(*self.pyramid(finest))).T.float().contiguous()
         step = outputs[:3]
         for weight, pull in zip(outputs[3:], pulls, strict=True):
             step = torch.addcmul(step, weight, pull)
-        return noisy + (step * sigma).T.unflatten(0, (count, size))
+        return noisy + (step * sigma).T

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros import kernels
+from pointsec_ros.kernels.packing import Packing
 
 NEIGHBOURS = 10
 
@@ -23,10 +24,10 @@ class Patches:
 
 
 def fit_patches(points: Tensor, near: Tensor) -> Patches:
-    xyz = points.flatten(0, 1).T.contiguous()
+    xyz = points.T.contiguous()
     powers = torch.cat([xyz, xyz * xyz, xyz * xyz.roll(-1, 0)]).T.contiguous()
-    moments = functional.embedding_bag(near.flatten(0, 1), powers, mode="sum").T.contiguous()
-    moments = moments / near.shape[2]
+    moments = functional.embedding_bag(near, powers, mode="sum").T.contiguous()
+    moments = moments / near.shape[1]
     mean = moments[:3]
     variances = (moments[3:6] - mean * mean).clamp_min(1e-9)
     trace = variances.sum(0)
@@ -57,11 +58,9 @@ def _smallest_eigenvalue(squares: Tensor, products: Tensor) -> Tensor:
     return 1 / 3 + 2 * spread * (angle + 2 * math.pi / 3).cos()
 
 
-def estimate_distortion(points: Tensor, distinct: Tensor) -> Tensor:
+def estimate_distortion(points: Tensor, packing: Packing) -> Tensor:
     """(B,): the mean distance of an object's points from the planes through their neighbours."""
-    to_plane = fit_patches(
-        points, kernels.neighbours(points, points, distinct, NEIGHBOURS)
-    ).to_plane
-    distances = (to_plane * to_plane).sum(0).clamp_min(1e-18).sqrt().view(points.shape[:2])
-    counted = torch.arange(points.shape[1], device=points.device) < distinct[:, None]
-    return (distances * counted).sum(1) / distinct
+    near = kernels.neighbours(points, packing, points, packing, NEIGHBOURS)
+    distances = fit_patches(points, near).to_plane.square().sum(0).clamp_min(1e-18).sqrt()
+    counted = torch.arange(packing.size, device=points.device) < packing.distinct[:, None]
+    return (packing.unpack(distances) * counted).sum(1) / packing.distinct

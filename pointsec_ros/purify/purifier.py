@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from pointsec_ros.bundle import Config
+from pointsec_ros.kernels.packing import Packing
+from pointsec_ros.layers import packing_for
 from pointsec_ros.purify.denoiser import Denoiser
 from pointsec_ros.purify.distortion import estimate_distortion
 from pointsec_ros.purify.schedule import DEPTHS, Schedule, noise_levels
-from pointsec_ros.scene.objects import repeat_distinct
 
 _SIZE_BANDS = 4  # sparse objects look rougher, so each doubling of points has its own quartiles
 
@@ -34,46 +35,43 @@ class Purifier(nn.Module):
         schedule: Schedule,
         draw: Callable[[Tensor], Tensor] = torch.randn_like,
     ) -> Tensor:
-        """`draw` gives standard Gaussian noise in the shape of its argument."""
+        """Of (B, N, 3). `draw` gives standard Gaussian noise in the shape of its argument."""
+        packing = packing_for(self, points, distinct)
+        rows = packing.pack(points)
         for _ in range(schedule.rounds):
-            depth = self.choose_depth(points, distinct)
-            points = self.diffuse(points, distinct, depth, schedule.steps, draw)
-        return points
+            depth = packing.spread(self.choose_depth(rows, packing))
+            rows = self.diffuse(
+                rows, packing, depth, schedule.steps, lambda: packing.pack(draw(points))
+            )
+        return packing.unpack(rows)
 
-    def choose_depth(self, points: Tensor, distinct: Tensor) -> Tensor:
-        quartiles = self.quartiles[self._size_band(distinct)]
-        passed = (estimate_distortion(points, distinct)[:, None] > quartiles).sum(1)
+    def choose_depth(self, rows: Tensor, packing: Packing) -> Tensor:
+        quartiles = self.quartiles[self._size_band(packing.distinct)]
+        passed = (estimate_distortion(rows, packing)[:, None] > quartiles).sum(1)
         return (passed + 1) * DEPTHS[0]
 
     def diffuse(
-        self,
-        points: Tensor,
-        distinct: Tensor,
-        depth: Tensor,
-        steps: int,
-        draw: Callable[[Tensor], Tensor],
+        self, rows: Tensor, packing: Packing, depth: Tensor, steps: int, noise: Callable[[], Tensor]
     ) -> Tensor:
-        """Forward to `depth` (B,), then back by ancestral sampling in at most `steps` steps."""
-
-        def noise(sigma: Tensor) -> Tensor:
-            return repeat_distinct(draw(points), distinct) * sigma[:, None, None]
-
+        """Forward to each row's `depth`, then back by ancestral sampling in at most `steps`."""
         stride = (depth + steps - 1) // steps
-        noisy = points + noise(self.sigmas[depth])
+        noisy = rows + noise() * self.sigmas[depth, None]
         for step in range(1, steps + 1):
             sigma = self.sigmas[depth.clamp_min(1)]
-            clean = self.denoiser(noisy, distinct, sigma)
-            points = torch.where(depth[:, None, None] > 0, clean, points)
+            clean = self.denoiser(noisy, packing, sigma)
+            rows = torch.where(depth[:, None] > 0, clean, rows)
             depth = (depth - stride).clamp_min(0)
             if step == steps or not depth.any():  # in this order, one step never waits on a GPU
                 break
-            kept = (self.sigmas[depth] / sigma) ** 2
-            noisy = torch.lerp(clean, noisy, kept[:, None, None])
-            noisy = noisy + noise(self.sigmas[depth] * (1 - kept).sqrt())
-        return points
+            lower = self.sigmas[depth, None]
+            kept = (lower / sigma[:, None]) ** 2
+            noisy = torch.lerp(clean, noisy, kept) + noise() * lower * (1 - kept).sqrt()
+        return rows
 
-    def calibrate(self, distortions: Tensor, distinct: Tensor) -> None:
+    def calibrate(self, points: Tensor, distinct: Tensor) -> None:
         """Take the quartiles from clean objects. A size band with few takes those of all."""
+        packing = packing_for(self, points, distinct)
+        distortions = estimate_distortion(packing.pack(points), packing)
         shares, bands = torch.tensor([0.25, 0.5, 0.75]).to(distortions), self._size_band(distinct)
         for band in range(_SIZE_BANDS):
             own = distortions[bands == band]

@@ -44,12 +44,6 @@ def sample_batch(points: Tensor, size: int) -> Objects:
     return Objects(sampled, distinct, xyz.new_full((count, 3), torch.nan))
 
 
-def repeat_distinct(values: Tensor, distinct: Tensor) -> Tensor:
-    """Make (B, N, 3) values repeat as the points of `Objects` do."""
-    slots = torch.arange(values.shape[1], device=values.device) % distinct[:, None]
-    return values.gather(1, slots[..., None].expand_as(values))
-
-
 def bounding_balls(points: Tensor) -> tuple[Tensor, Tensor]:
     """The mean (B, 1, 3) of each object, and the radius (B, 1, 1) around it."""
     centre = points.mean(1, keepdim=True)

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.flows import PointFlow, gaussian_nll
 from pointsec_ros.model import Model
 from pointsec_ros.purify.schedule import DEPTHS
-from pointsec_ros.scene.objects import Objects, bounding_balls, repeat_distinct
+from pointsec_ros.scene.objects import Objects, bounding_balls
 from pointsec_ros.training.batches import Batch
 
 SHAPE_WEIGHT, POINT_WEIGHT, ANGULAR_WEIGHT = 0.3, 0.1, 0.1
@@ -25,9 +26,10 @@ def denoising_loss(model: Model, objects: Objects, shaken_share: float) -> Tenso
     sigma = model.purifier.sigmas[depth]
     shaking = torch.rand_like(sigma) * (torch.rand_like(sigma) < shaken_share)
     spread = sigma * (1 + shaking**2).sqrt()
-    noise = repeat_distinct(torch.randn_like(clean), objects.distinct) * spread[:, None, None]
-    restored: Tensor = model.purifier.denoiser(clean + noise, objects.distinct, sigma)
-    return ((restored - clean) / spread[:, None, None]).square().mean()
+    packing = Packing(objects.distinct, clean.shape[1])
+    noisy = packing.pack(clean + torch.randn_like(clean) * spread[:, None, None])
+    restored = model.purifier.denoiser(noisy, packing, packing.spread(sigma))
+    return ((restored - packing.pack(clean)) / packing.spread(spread)[:, None]).square().mean()
 
 
 def latent_loss(model: Model, batch: Batch, purified_share: float) -> Tensor:

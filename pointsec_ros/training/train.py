@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from pointsec_ros.bundle import Config
 from pointsec_ros.model import Model
-from pointsec_ros.purify.distortion import estimate_distortion
 from pointsec_ros.training.batches import Sampler, collate
 from pointsec_ros.training.examples import SIMULATED, DataSet
 from pointsec_ros.training.loop import optimise
@@ -55,5 +54,4 @@ def train(
 def _calibrate(model: Model, data: DataSet) -> None:
     real = [example for example in data.examples if example.scene != SIMULATED]
     objects = collate(real[:: len(real) // 2000 + 1], model.config.points, model.device).objects
-    distortions = estimate_distortion(model.normalise(objects.points)[0], objects.distinct)
-    model.purifier.calibrate(distortions, objects.distinct)
+    model.purifier.calibrate(model.normalise(objects.points)[0], objects.distinct)

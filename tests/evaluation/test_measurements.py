@@ -8,6 +8,7 @@ from pointsec_ros import kernels
 from pointsec_ros.cli.main import main
 from pointsec_ros.evaluation import peers, plain_torch
 from pointsec_ros.evaluation.paper.privacy import distances
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.scene.objects import sample_batch
 
 
@@ -27,14 +28,9 @@ def test_the_benchmark_gives_every_table(tmp_path, sweeps):
 
 
 def test_the_plain_torch_peers_do_the_same_work():
-    points, distinct = (
-        torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0)),
-        torch.tensor([60, 60]),
-    )
-    assert torch.equal(
-        plain_torch.neighbours(points, points, distinct, 4),
-        kernels.neighbours(points, points, distinct, 4),
-    )
+    points = torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0))
+    both = (points.flatten(0, 1), Packing.whole(points)) * 2
+    assert torch.equal(plain_torch.neighbours(*both, 4), kernels.neighbours(*both, 4))
     chosen = plain_torch.farthest_points(points, 9)
     assert torch.equal(points[torch.arange(2)[:, None], chosen], sample_batch(points, 9).points)
 

@@ -70,7 +70,7 @@ def test_the_stored_classes_read_without_a_key(extra, capsys):
 
 
 def test_the_specification_alone_opens_it():
-    """docs/format.md step by step, with none of PointSec's code."""
+    """docs/security.md step by step, with none of PointSec's code."""
     with AnyReader([Path(BAG)]) as bag:
         connection, _, data = next(bag.messages(bag.topics["/pointsec/protected"].connections))
         message = bag.deserialize(data, connection.msgtype)

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from pointsec_ros import Perceiver, PointSecError, kernels, load_model, topics
+from pointsec_ros import Perceiver, PointSecError, kernels, layers, load_model, topics
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.devices import choose_device
 from pointsec_ros.evaluation.scenes import drive
 from pointsec_ros.kernels import cuda
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.objects import to_latent
 from pointsec_ros.pipeline import Protector
 from pointsec_ros.restoration import Restoration
@@ -58,6 +59,15 @@ def test_the_dense_stages_never_wait_on_the_host(monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
     points, _, codes, *_ = model._recognise(*vars(objects).values(), objects.points)
     assert to_latent(model.point_flow, points, codes)["residuals"].shape == objects.points.shape
+
+
+def test_a_gpus_loose_packing_gives_what_the_cpus_tight_one_does(sweeps, monkeypatch):
+    tight = Perceiver(device="cpu", seed=0)(sweeps[0].xyz)
+    monkeypatch.setattr(layers, "Packing", lambda distinct, size, tight: Packing(distinct, size))
+    loose = Perceiver(device="cpu", seed=0)(sweeps[0].xyz)
+    assert loose.labels == tight.labels
+    gaps = np.abs(np.vstack(loose.objects) - np.vstack(tight.objects))
+    assert np.quantile(gaps, 0.999) < 1e-3
 
 
 def test_buckets_change_no_result():

@@ -6,6 +6,7 @@ import torch
 
 from pointsec_ros import kernels
 from pointsec_ros.kernels.cpu.points import CANDIDATES
+from pointsec_ros.kernels.packing import Packing
 
 
 def random(*shape):
@@ -52,25 +53,28 @@ def test_farthest_points(put):
 
 
 @pytest.mark.parametrize(("asked", "size", "k"), [(5, 9, 3), (130, 300, 16), (40, 40, 20)])
-def test_neighbours(put, asked, size, k):
+@pytest.mark.parametrize("tight", [False, True])
+def test_neighbours(put, asked, size, k, tight):
     points, distinct = random(3, size, 3), np.array([size, size // 2, 2], np.int32)
-    queries = points[:, :asked] + 0.1
-    found = kernels.neighbours(put(queries), put(points), put(distinct), k).cpu().numpy()
+    among = Packing(put(distinct), size, tight=tight)
+    (asking, rows), packed = among.first(asked), among.pack(put(points))
+    found = asking.unpack(kernels.neighbours(packed[rows] + 0.1, asking, packed, among, k)).cpu()
     for index, count in enumerate(distinct):
-        distances = np.linalg.norm(queries[index, :, None] - points[index, :count], axis=2)
+        own = points[index, :count]
+        distances = np.linalg.norm(np.resize(own, (asked, 3))[:, None] + 0.1 - own, axis=2)
         ranks = [rank if rank < count else 0 for rank in range(k)]
-        ours = np.take_along_axis(distances, found[index] - index * size, 1)
+        ours = np.take_along_axis(distances, found[index].numpy() - int(among.starts[index]), 1)
         np.testing.assert_allclose(ours, np.sort(distances)[:, ranks], rtol=1e-4)
 
 
 def test_gather_max_and_its_gradient(put):
-    features, near = random(2, 30, 19), np.random.default_rng(1).integers(60, size=(2, 11, 5))
+    features, near = random(60, 19), np.random.default_rng(1).integers(60, size=(22, 5))
     source = put(features).requires_grad_()
     pooled = kernels.gather_max(source, put(near.astype(np.int32)))
     pooled.backward(torch.ones_like(pooled))
 
-    gathered = features.reshape(60, 19)[near]
-    np.testing.assert_array_equal(pooled.detach().cpu(), gathered.max(2))
+    gathered = features[near]
+    np.testing.assert_array_equal(pooled.detach().cpu(), gathered.max(1))
     wins = np.zeros((60, 19))
-    np.add.at(wins, (np.take_along_axis(near, gathered.argmax(2), 2), np.arange(19)), 1)
-    np.testing.assert_array_equal(source.grad.cpu().reshape(60, 19), wins)
+    np.add.at(wins, (np.take_along_axis(near, gathered.argmax(1), 1), np.arange(19)), 1)
+    np.testing.assert_array_equal(source.grad.cpu(), wins)

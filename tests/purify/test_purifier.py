@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pointsec_ros import PointSecError, load_model
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.purify.distortion import NEIGHBOURS, estimate_distortion
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.schedule import DEPTHS, noise_levels
@@ -17,7 +18,8 @@ def walls(noise, count=4, size=128):
 
 
 def full(points):
-    return torch.tensor(points, dtype=torch.float32), torch.full((len(points),), points.shape[1])
+    batch = torch.tensor(points, dtype=torch.float32)
+    return batch.flatten(0, 1), Packing.whole(batch)
 
 
 def test_noise_levels_are_the_papers():

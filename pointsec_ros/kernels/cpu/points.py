@@ -1,14 +1,20 @@
 """Numba kernels over lists of points."""
 
+from typing import Any
+
 import numpy as np
-from numba import njit, prange
+from llvmlite import ir
+from numba import njit, prange, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from pointsec_ros.arrays import Bytes, Floats, Ints
 
 CANDIDATES = 2048  # farthest points are chosen among this many of an object's, evenly spread
 MAX_NEIGHBOURS = 32
 NO_NEIGHBOUR = 0x7FFFFFFF
-_TILE = 128  # queries searched together, one to a SIMD lane
+_LANES = 16  # queries searched together
+_RANKS = 8  # sorted together; with the key, they fit the registers of any SIMD unit
 
 
 @njit(cache=True, parallel=True)
@@ -65,44 +71,73 @@ def farthest_points(
             chosen[owner, j] = chosen[owner, j - found]
 
 
+@intrinsic
+def _sift(_: Any, keys: Any, best: Any) -> Any:
+    """Move each lane's _RANKS smallest keys, in order, to `best`; the others stay in `keys`.
+
+    An insertion without branches, in vector registers: LLVM does not find this form by itself.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.IntType(32), _LANES)
+        source, target = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+
+        def row(array: Any, index: Any) -> Any:
+            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
+
+        ranks = [cgutils.alloca_once_value(builder, vector(NO_NEIGHBOUR)) for _ in range(_RANKS)]
+        with cgutils.for_range(builder, builder.extract_value(source.shape, 0)) as loop:
+            key = builder.load(row(source, loop.index), align=4)
+            for rank in ranks:
+                held = builder.load(rank)
+                nearer = builder.icmp_signed("<", key, held)
+                builder.store(builder.select(nearer, key, held), rank)
+                key = builder.select(nearer, held, key)
+            builder.store(key, row(source, loop.index), align=4)
+        for index, rank in enumerate(ranks):
+            builder.store(builder.load(rank), row(target, cgutils.intp_t(index)), align=4)
+
+    return types.void(keys, best), emit
+
+
 @njit(cache=True, parallel=True)
 def neighbours(
     count: int,
     queries: Floats,
-    asked: int,
+    owners: Ints,
+    query_starts: Ints,
     points: Floats,
-    size: int,
+    starts: Ints,
     distinct: Ints,
     k: int,
     index_mask: int,
     found: Ints,
 ) -> None:
-    tiles = (asked + _TILE - 1) // _TILE
-    for job in prange(count // asked * tiles):
-        owner, tile = divmod(np.int64(job).item(), tiles)
-        first = tile * _TILE
-        lanes = min(_TILE, asked - first)
-        x = queries[owner, first : first + lanes, 0].copy()
-        y = queries[owner, first : first + lanes, 1].copy()
-        z = queries[owner, first : first + lanes, 2].copy()
-        best = np.full((k, lanes), NO_NEIGHBOUR, np.int32)
-        keys = np.empty(lanes, np.int32)
-        for j in range(min(distinct[owner], size)):
-            px, py, pz = points[owner, j, 0], points[owner, j, 1], points[owner, j, 2]
+    for owner in prange(len(distinct)):
+        across = np.zeros((3, _LANES), np.float32)
+        keys = np.empty((distinct[owner], _LANES), np.int32)
+        best = np.empty((MAX_NEIGHBOURS, _LANES), np.int32)
+        for first in range(query_starts[owner], query_starts[owner + 1], _LANES):
+            lanes = min(_LANES, int(query_starts[owner + 1]) - first)
             for lane in range(lanes):
-                dx, dy, dz = x[lane] - px, y[lane] - py, z[lane] - pz
-                keys[lane] = (
-                    np.float32(dx * dx + dy * dy + dz * dz).view(np.int32) & ~index_mask | j
-                )
-            # An insertion without branches, so that it runs for all lanes at once.
-            for rank in range(min(k, j + 1)):
-                for lane in range(lanes):
-                    held, key = best[rank, lane], keys[lane]
-                    best[rank, lane], keys[lane] = min(held, key), max(held, key)
-        for lane in range(lanes):
-            for rank in range(k):
-                key = best[rank if rank < distinct[owner] else 0, lane]
-                found[owner, first + lane, rank] = owner * size + (key & index_mask)
+                for axis in range(3):
+                    across[axis, lane] = queries[first + lane, axis]
+            for j in range(len(keys)):
+                row = starts[owner] + j
+                px, py, pz = points[row, 0], points[row, 1], points[row, 2]
+                for lane in range(_LANES):
+                    dx, dy, dz = across[0, lane] - px, across[1, lane] - py, across[2, lane] - pz
+                    bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)
+                    keys[j, lane] = bits & ~index_mask | j
+            for rank in range(0, k, _RANKS):
+                _sift(keys, best[rank:])  # type: ignore[call-arg]
+            for lane in range(lanes):
+                for rank in range(k):
+                    key = best[rank if rank < len(keys) else 0, lane]
+                    found[first + lane, rank] = starts[owner] + (key & index_mask)
 
 
 @njit(cache=True, parallel=True)

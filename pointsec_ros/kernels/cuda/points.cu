@@ -73,10 +73,10 @@ __device__ void search(
 }
 
 extern "C" __global__ void neighbours(
-    int count, const float* queries, int asked, const float* points, int size, const int* distinct,
-    int k, int index_mask, int* found) {
+    int count, const float* queries, const int* owners, const int* query_starts, const float* points,
+    const int* starts, const int* distinct, int k, int index_mask, int* found) {
   ITEM;
-  const int owner = i / asked, candidates = min(distinct[owner], size), first_row = owner * size;
+  const int candidates = distinct[owners[i]], first_row = starts[owners[i]];
   queries += 3LL * i, points += 3LL * first_row, found += (long long)i * k;
   if (k <= 4) search<4>(queries, points, candidates, k, index_mask, first_row, found);
   else if (k <= 16) search<16>(queries, points, candidates, k, index_mask, first_row, found);
