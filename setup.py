@@ -24,7 +24,7 @@ setup(
         "numba>=0.61",
         "numpy>=1.26",
         "plyfile>=1.1",
-        "psutil>=5.9",
+        "psutil>=6",
         "pydantic>=2.7",
         "pypcd4>=1.5",
         "rosbags>=0.11.9",

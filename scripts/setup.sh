@@ -16,6 +16,7 @@ if [ -n "$missing" ] && command -v apt-get >/dev/null; then
   fi
 fi
 
+echo "Setting up .venv, which takes a few minutes the first time."
 "${PYTHON:-python3}" -m venv ${ROS_DISTRO:+--system-site-packages} "$venv"
 pip() { "$venv/bin/python" -m pip install --quiet "$@"; }
 
@@ -43,5 +44,6 @@ fi
 
 PATH=$venv/bin:$PATH "$venv/bin/python" -m colcon --log-base "$venv/log" build \
   --paths . --merge-install --build-base "$venv/build" --install-base "$venv" \
-  --cmake-args -DPOINTSEC_MESSAGES_ONLY=ON -DBUILD_TESTING=OFF "-DPython3_EXECUTABLE=$venv/bin/python"
+  --cmake-args -DPOINTSEC_MESSAGES_ONLY=ON -DBUILD_TESTING=OFF "-DPython3_EXECUTABLE=$venv/bin/python" \
+  >"$venv/colcon.log" 2>&1 || { cat "$venv/colcon.log" >&2; exit 1; }
 rm -f "$site/pointsec_ros/__init__.py"  # the generator's empty one would hide the real package

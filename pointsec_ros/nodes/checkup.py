@@ -27,6 +27,8 @@ def check_ros(wanted: str | None) -> Iterator[Finding]:
         confinable,
         f"middleware {name} {'can' if confinable else 'cannot'} keep clear topics on this host",
     )
+    if transport.largest_udp_buffer() < transport.ENOUGH_UDP_BUFFER:
+        yield False, "UDP buffers are too small for sweeps: sysctl -w net.core.rmem_max=16777216"
     with ros_node("pointsec_doctor") as node:
         time.sleep(_DISCOVERY)
         topics = cloud_topics(node)

@@ -1,7 +1,8 @@
 """Whether a publisher can be heard from the network, told from its process's own sockets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from ipaddress import ip_address
+from typing import Any
 
 import psutil
 
@@ -14,13 +15,16 @@ def is_exposed(guid: Sequence[int], domain: int) -> bool | None:
     if tuple(guid[:2]) != _FAST_DDS:
         return None
     process_bits = guid[4] | guid[5] << 8  # Fast DDS puts the low 16 bits of its pid here
+    sockets = psutil.net_connections("udp")
+    return _faces_network((s for s in sockets if s.pid and s.pid & 0xFFFF == process_bits), domain)
+
+
+def this_process_is_exposed(domain: int) -> bool | None:
+    return _faces_network(psutil.Process().net_connections("udp"), domain)
+
+
+def _faces_network(sockets: Iterable[Any], domain: int) -> bool | None:
     base = _FIRST_PORT + _PORTS_A_DOMAIN * domain
-    addresses = [
-        socket.laddr.ip
-        for socket in psutil.net_connections("udp")
-        if socket.pid
-        and socket.pid & 0xFFFF == process_bits
-        and socket.laddr
-        and base + _FIRST_UNICAST <= socket.laddr.port < base + _PORTS_A_DOMAIN
-    ]
-    return not all(ip_address(address).is_loopback for address in addresses) if addresses else None
+    ports = range(base + _FIRST_UNICAST, base + _PORTS_A_DOMAIN)
+    addresses = [ip_address(s.laddr.ip) for s in sockets if s.laddr and s.laddr.port in ports]
+    return not all(address.is_loopback for address in addresses) if addresses else None

@@ -37,13 +37,15 @@ class Player:
 
     def play(self, records: Iterable[Record], speed: float = 1.0) -> Iterator[float]:
         """Gives the `time.perf_counter` at which each record went out."""
-        due, previous = time.monotonic(), None
+        due = time.monotonic()
+        previous: Record | None = None
         for record in records:
             wire = bytes(record.wire)
             if previous is not None:
-                step = record.time_ns - previous
-                due += (step / 1e9 if step >= 0 else 0.1) / speed
-            previous = record.time_ns
+                step = record.time_ns - previous.time_ns
+                looped = step < 0 or (step == 0 and record.topic == previous.topic)
+                due += (0.1 if looped else step / 1e9) / speed
+            previous = record
             due = max(due, time.monotonic() - 0.02)  # after a stall, no burst to catch up
             time.sleep(max(0, due - time.monotonic()))
             sent = time.perf_counter()

@@ -13,6 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2
 
 from pointsec_ros.clouds.messages import POINT_CLOUD
+from pointsec_ros.nodes.transport import check_confinement
 
 RELIABLE = QoSProfile(depth=5)
 
@@ -33,6 +34,7 @@ def ros_node(name: str, **options: Any) -> Iterator[Node]:
         # /rosout is public, and a log line can tell of the scene.
         node = Node(name, context=context, enable_rosout=False, **options)
         try:
+            check_confinement(context.get_domain_id())
             yield node
         finally:
             node.destroy_node()

@@ -18,7 +18,7 @@ def main(name: str) -> int:
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-    except PointSecError as error:
+    except (PointSecError, OSError) as error:
         print(f"[ERROR] [{name}]: {error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:

@@ -1,14 +1,21 @@
 """Who can hear a process. A transport covers all of it, and must be chosen before ROS starts."""
 
+import atexit
 import os
+import socket
+import threading
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.nodes.exposure import this_process_is_exposed
 
 PROFILES = Path(__file__).parent / "transports"
 ALLOW_CLEAR = "POINTSEC_ALLOW_CLEAR_ON_NETWORK"
+ENOUGH_UDP_BUFFER = 4 << 20
 
+_HEAR_BY_UDP = "<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>"
 _PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 CONFINABLE = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
 HOST_ONLY = {
@@ -26,6 +33,7 @@ _WIDENING = (
     "ROS_LOCALHOST_ONLY",
     "ROS_STATIC_PEERS",
 )
+_confined = threading.Event()
 
 
 def host_only(environment: Mapping[str, str]) -> dict[str, str]:
@@ -36,13 +44,12 @@ def stay_on_host() -> None:
     """For a process that publishes clear geometry."""
     if os.environ.get(ALLOW_CLEAR) == "1":
         return face_network()
+    chosen = os.environ.get(_PROFILE_VARIABLE) == HOST_ONLY[_PROFILE_VARIABLE]
+    profile = _profile("host_only.xml", any_driver=not chosen)
     for name in _WIDENING:
         os.environ.pop(name, None)
-    os.environ.update(HOST_ONLY)
-    if missing := [name for name in HOST_ONLY.values() if "/" in name and not Path(name).is_file()]:
-        raise PointSecError(
-            f"the transport profile {missing[0]} is missing: install PointSec again"
-        )
+    os.environ.update(HOST_ONLY | {_PROFILE_VARIABLE: profile})
+    _confined.set()
     if (name := middleware()) not in CONFINABLE:
         raise PointSecError(
             f"cannot keep clear geometry on this host under {name}: use Fast DDS or Cyclone DDS, "
@@ -52,8 +59,34 @@ def stay_on_host() -> None:
 
 def face_network() -> None:
     """For a process that publishes nothing in clear. The user's own profile, if any, stands."""
-    if not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ.setdefault(_PROFILE_VARIABLE, str(PROFILES / "network.xml"))
+    if _PROFILE_VARIABLE not in os.environ and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        os.environ[_PROFILE_VARIABLE] = _profile("network.xml", any_driver=True)
+
+
+def _profile(name: str, *, any_driver: bool) -> str:
+    """The path of the profile, or of a copy that lasts as long as this process.
+
+    A driver on default settings has too little shared memory for a sweep, and loses most that it
+    sends best effort. Over UDP the buffer is ours, so ask for UDP where the kernel grants enough.
+    """
+    if not any_driver or largest_udp_buffer() < ENOUGH_UDP_BUFFER:
+        return str(PROFILES / name)
+    with NamedTemporaryFile("w", prefix="pointsec-", suffix=".xml", delete=False) as copy:
+        copy.write((PROFILES / name).read_text().replace("<rtps>", f"<rtps>{_HEAR_BY_UDP}"))
+    atexit.register(Path(copy.name).unlink, missing_ok=True)
+    return copy.name
+
+
+def check_confinement(domain: int) -> None:
+    """Once ROS runs: Fast DDS carries on, on every interface, if it cannot read its profile."""
+    if _confined.is_set() and "fastrtps" in middleware() and this_process_is_exposed(domain):
+        raise PointSecError("the host-only profile did not take effect, so nothing is published")
+
+
+def largest_udp_buffer() -> int:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 28)
+        return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2  # Linux doubles it
 
 
 def middleware() -> str:

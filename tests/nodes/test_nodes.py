@@ -185,6 +185,7 @@ def test_parameters_are_typed_and_described_and_silence_is_reported(bench):
 
 def test_an_unknown_middleware_gets_no_clear_geometry(monkeypatch):
     monkeypatch.setattr(transport, "middleware", lambda: "rmw_zenoh_cpp")
+    monkeypatch.setattr(transport.os, "environ", {})
     with pytest.raises(transport.PointSecError, match="rmw_zenoh_cpp"):
         transport.stay_on_host()
 

@@ -10,8 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from pointsec_ros.evaluation.scenes import drive
 from pointsec_ros.nodes.processes import NodeProcess
-from pointsec_ros.nodes.transport import ALLOW_CLEAR, HOST_ONLY
+from pointsec_ros.nodes.transport import (
+    ALLOW_CLEAR,
+    ENOUGH_UDP_BUFFER,
+    HOST_ONLY,
+    largest_udp_buffer,
+)
 
 ADDRESSES = "10.77.0.1", "10.77.0.2"
 POINTSEC = Path(sys.executable).with_name("pointsec")
@@ -124,3 +130,25 @@ def test_doctor_tells_a_leaking_driver_from_a_confined_one(hosts, play, keys):
     assert "PROBLEM /leaking can be heard from the network" in done.stdout
     assert "ok      /leaking is reliable" in done.stdout
     assert "move it off the vehicle" in done.stdout
+
+
+def test_a_best_effort_driver_on_default_settings_is_heard(stack, hosts, keys, tmp_path):
+    if largest_udp_buffer() < ENOUGH_UDP_BUFFER:
+        pytest.skip("needs a larger net.core.rmem_max")
+    (tmp_path / "cloud").write_bytes(next(drive(1)).to_wire())
+    node = NodeProcess("protect_node", "/", {"keys": keys / "vehicle"}, DEFAULTS, hosts[0])
+    stack.enter_context(node).wait_for("ready")
+    command = [*hosts[0], sys.executable, Path(__file__).with_name("driver.py"), tmp_path / "cloud"]
+    assert int(subprocess.check_output(command, env=DEFAULTS)) == 10
+
+
+def test_a_profile_that_does_not_load_stops_the_node(hosts, tmp_path):
+    (tmp_path / "host_only.xml").write_text("damaged")
+    code = (
+        "import sys, pathlib; from pointsec_ros.nodes import start, transport;"
+        "transport.PROFILES = pathlib.Path(sys.argv[1]); sys.exit(start.main('purify_node'))"
+    )
+    command = [*hosts[0], sys.executable, "-c", code, tmp_path]
+    done = subprocess.run(command, env=DEFAULTS, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert "did not take effect" in done.stderr

@@ -10,6 +10,7 @@
     <transport_descriptor>
       <transport_id>udp</transport_id>
       <type>UDPv4</type>
+      <receiveBufferSize>16777216</receiveBufferSize>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="pointsec" is_default_profile="true">
