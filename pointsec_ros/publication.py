@@ -35,7 +35,6 @@ class Publisher:
         self._description = {"bundle": bundle_digest, "classes": config.classes}
         self._original_padders: dict[str, Padder] = defaultdict(Padder)
         self._object_padder = Padder(_OBJECT_ROOM)
-        self._rng = np.random.default_rng()
 
     def lock_original(self, key: MessageKey, record: Record) -> Box:
         description = {"topic": vars(record.topic), "time_ns": record.time_ns}
@@ -71,7 +70,8 @@ class Publisher:
     def _disclosed(
         self, header: Header, origin: Origin, arrays: Mapping[str, np.ndarray], components: Ints
     ) -> Publication:
-        order = self._rng.permutation(len(components))  # clusters come in the order of the scan
+        # Clusters come in an order that follows their places. Each shuffle has a new secret seed.
+        order = np.random.default_rng().permutation(len(components))
         points = latent_points(arrays["symbols"][order], components[order], self._legend)
         latent = latent_cloud(header, points, self._legend)
         labels = [self._legend.classes[index] for index in arrays["classes"][order]]
