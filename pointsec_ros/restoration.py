@@ -21,7 +21,7 @@ class Restoration:
 
     def __init__(self, keys: ReaderKeys, wire: Wire) -> None:
         message = deserialise(PROTECTED, wire)
-        self.header = Header.of(message)
+        self.header = Header.of_signed(message)
         self._opened = open_envelope(keys, self.header, message.envelope.data)
         self.origin = self._opened.origin
 

@@ -16,7 +16,7 @@ LAYERS = [
     {"evaluation"},
     {"cli", "__init__"},
 ]
-RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names} | {"msg": 0}
+RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
 
 def imports():

@@ -81,11 +81,14 @@ def test_anyone_can_check_the_classes(publication, keys, other_keys):
         ClassesChecker(keys / "vehicle/vehicle.pub"),
     )
     assert check(classes, latent).sequence == 0
+    stamp = classes.header.stamp
+    respelt = replace(stamp, sec=stamp.sec - 1, nanosec=stamp.nanosec + 10**9)
     forgeries = [
         replace(classes, labels=["cyclist"] * len(classes.labels)),
         replace(classes, labels=classes.labels[1:]),
         replace(classes, cell_x=np.array([1], np.int32)),
         replace(classes, header=replace(classes.header, frame_id="other")),
+        replace(classes, header=replace(classes.header, stamp=respelt)),
         replace(classes, proof=classes.proof[:0]),
     ]
     for forged in forgeries:

@@ -9,7 +9,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from pointsec_ros.arrays import Ints
-from pointsec_ros.errors import CloudError
+from pointsec_ros.errors import CloudError, RefusedError
 
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 PROTECTED = "pointsec_ros/msg/Protected"
@@ -34,9 +34,14 @@ class Header:
     @classmethod
     def of(cls, message: Any) -> "Header":
         stamp = message.header.stamp
-        if not 0 <= stamp.nanosec < 10**9:
-            raise CloudError("the header's stamp has more than a second of nanoseconds")
         return cls(stamp.sec * 10**9 + stamp.nanosec, message.header.frame_id)
+
+    @classmethod
+    def of_signed(cls, message: Any) -> "Header":
+        """A signed stamp has one spelling, so that no byte of it can change unnoticed."""
+        if message.header.stamp.nanosec >= 10**9:
+            raise RefusedError("the stamp is malformed: the message was altered")
+        return cls.of(message)
 
     def signed_form(self) -> bytes:
         frame = self.frame_id.encode()

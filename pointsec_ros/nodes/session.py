@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import rclpy
@@ -21,9 +22,7 @@ RELIABLE = QoSProfile(depth=5)
 def message_class(kind: str) -> Any:
     if kind == POINT_CLOUD:
         return PointCloud2
-    from pointsec_ros import msg  # type: ignore[attr-defined]
-
-    return getattr(msg, kind.rpartition("/")[2])
+    return getattr(import_module("pointsec_ros.msg"), kind.rpartition("/")[2])
 
 
 @contextmanager

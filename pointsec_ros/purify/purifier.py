@@ -37,17 +37,18 @@ class Purifier(nn.Module):
     ) -> Tensor:
         """Of (B, N, 3). `draw` gives standard Gaussian noise in the shape of its argument."""
         packing = packing_for(self, points, distinct)
-        rows = packing.pack(points)
+        rows, radii = packing.pack(points), _radii(points)
         for _ in range(schedule.rounds):
-            depth = packing.spread(self.choose_depth(rows, packing))
+            depth = packing.spread(
+                self.choose_depth(estimate_distortion(rows, packing) / radii, distinct)
+            )
             rows = self.diffuse(
                 rows, packing, depth, schedule.steps, lambda: packing.pack(draw(points))
             )
         return packing.unpack(rows)
 
-    def choose_depth(self, rows: Tensor, packing: Packing) -> Tensor:
-        quartiles = self.quartiles[self._size_band(packing.distinct)]
-        passed = (estimate_distortion(rows, packing)[:, None] > quartiles).sum(1)
+    def choose_depth(self, distortions: Tensor, distinct: Tensor) -> Tensor:
+        passed = (distortions[:, None] > self.quartiles[self._size_band(distinct)]).sum(1)
         return (passed + 1) * DEPTHS[0]
 
     def diffuse(
@@ -71,7 +72,7 @@ class Purifier(nn.Module):
     def calibrate(self, points: Tensor, distinct: Tensor) -> None:
         """Take the quartiles from clean objects. A size band with few takes those of all."""
         packing = packing_for(self, points, distinct)
-        distortions = estimate_distortion(packing.pack(points), packing)
+        distortions = estimate_distortion(packing.pack(points), packing) / _radii(points)
         shares, bands = torch.tensor([0.25, 0.5, 0.75]).to(distortions), self._size_band(distinct)
         for band in range(_SIZE_BANDS):
             own = distortions[bands == band]
@@ -79,3 +80,8 @@ class Purifier(nn.Module):
 
     def _size_band(self, distinct: Tensor) -> Tensor:
         return (self.size / distinct).log2().long().clamp(0, _SIZE_BANDS - 1)
+
+
+def _radii(points: Tensor) -> Tensor:
+    """Distortion counts in radii, as in the paper: in metres it would follow size alone."""
+    return points.square().sum(2).amax(1).sqrt().clamp_min(1e-6)

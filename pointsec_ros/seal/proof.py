@@ -48,7 +48,7 @@ class ClassesChecker:
             raise RefusedError("the classes carry no proof of their vehicle")
         claim, origin = proof[:_CLAIM_SIZE], Origin(*ORIGIN.unpack_from(proof))
         signed = _signed(
-            claim, Header.of(classes), classes.labels, [classes.cell_x, classes.cell_y]
+            claim, Header.of_signed(classes), classes.labels, [classes.cell_x, classes.cell_y]
         )
         verify(self._vehicles, origin, signed, proof[_CLAIM_SIZE:])
         if latent is not None and hashlib.sha256(latent.data).digest() != claim[ORIGIN.size :]:

@@ -43,5 +43,12 @@ def vary_road_object(example: Example, rng: Generator) -> Example:
     if example.label == OTHER and rng.random() < 0.5:  # a stretched wall or bush is still one
         warp = warp * np.exp(rng.normal(0, 0.2, 3))
     warp = warp * (rng.choice([-1, 1]), 1, 1) @ yaw_matrix(rng.uniform(0, 7))
-    xyz = (xyz - xyz[0] + xyz[0] * (1, 1, 0) * np.exp(rng.normal(0, 0.15))) @ warp
+    place, xyz = xyz[0] * (1, 1, 0) * np.exp(rng.normal(0, 0.15)), xyz - xyz[0]
+    xyz = xyz * np.exp(rng.normal(0, (0.08, 0.08, 0.03)))  # another build
+    if rng.random() < 0.5:  # another posture
+        waves = xyz @ rng.normal(0, 1.5, (3, 3)) + rng.uniform(0, 7, 3)
+        xyz = xyz + np.sin(waves) * rng.normal(0, 0.05, 3)
+    if rng.random() < 0.3:  # stray points
+        xyz = np.vstack([xyz, xyz[:3] + rng.normal(0, 0.15, (3, 3))])
+    xyz = (xyz + place) @ warp
     return replace(example, xyz=xyz, clearance=clearance)

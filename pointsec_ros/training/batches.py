@@ -50,7 +50,7 @@ class Sampler:
         weights = [_weights(data.examples, balance=1 if config.metric else 0.25)]
         if in_scene := [example for example in data.examples if np.isfinite(example.clearance)]:
             self.examples += in_scene
-            weights.append(_weights(in_scene, balance=0.5))
+            weights.append(_weights(in_scene, balance=0.35))
         self.cumulative = np.concatenate(weights).cumsum()
 
     def batch(self, count: int) -> Batch:
@@ -81,8 +81,8 @@ def _weights(examples: list[Example], balance: float) -> Floats:
     simulated = np.array([example.scene == SIMULATED for example in examples])
     cut_out = np.isnan([example.clearance for example in examples])
     real_counts = np.bincount(labels[~simulated], minlength=labels.max() + 1) + 1.0
-    sources = [(simulated & cut_out, 1.0), (simulated & ~cut_out, 0.6)]
-    sources += [(~simulated & cut_out, 1.4), (~simulated & ~cut_out, 0.7)]
+    sources = [(simulated & cut_out, 0.8), (simulated & ~cut_out, 0.4)]
+    sources += [(~simulated & cut_out, 2.0), (~simulated & ~cut_out, 1.0)]
     for label in np.unique(labels):
         groups = [(rows & (labels == label), share) for rows, share in sources]
         # A handful of real views would be learnt by heart, so they yield to the simulator.

@@ -44,10 +44,10 @@ RECIPES = {
         denoiser=_network(32, 128, (256, 12, 64, 1), (48, 12, 96, 1)),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
-        denoiser_steps=2500,
-        encoder_steps=14000,
+        denoiser_steps=4000,
+        encoder_steps=22000,
         shaken_share=0,
-        purified_share=0.25,
+        purified_share=0.65,
     ),
     "shapenetpart": Recipe(
         metric=False,

@@ -15,10 +15,12 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import PointCloud2
 
 from pointsec_ros import ClassesChecker, topics
+from pointsec_ros.bundle import read_config
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TYPES, Header
 from pointsec_ros.clouds.records import POINTS, Record
 from pointsec_ros.clouds.sinks import open_output
+from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
 from pointsec_ros.nodes import settings, transport
 from pointsec_ros.pipeline import Protector
 
@@ -136,6 +138,19 @@ def test_forgeries_and_replays_are_refused_across_a_restart(
     node.process.send_signal(signal.SIGINT)
     assert node.process.wait(10) == 0
     assert not any("Traceback" in line for line in node.log)
+
+
+def test_classify_node_gives_parts(bench):
+    legend = Legend.of(read_config("shapenetpart"))
+    parts = np.array([[12, 12, 13, 15], [47, 48, 48, 49]])
+    symbols = np.random.default_rng(0).integers(1 << 16, size=(2, 4, 3))
+    bench.start("classify_node")
+    classes, by_point = bench.hear(topics.LATENT_CLASSES), bench.hear(topics.LATENT_PARTS)
+    latent = latent_cloud(Header(3), latent_points(symbols, parts, legend), legend)
+    bench.publisher(topics.LATENT).publish(message(latent))
+    assert classes.get(timeout=WAIT).labels == ["chair", "table"]
+    heard = Cloud.from_wire(serialize_message(by_point.get(timeout=WAIT)))
+    np.testing.assert_array_equal(heard.column("part"), parts)
 
 
 def test_a_protected_bag_is_played_on_purpose(bench, keys, publication, sweeps, tmp_path):

@@ -37,9 +37,13 @@ def test_distortion_is_the_mean_distance_from_fitted_planes():
         assert ours == pytest.approx(np.abs(((xyz - means) * normals).sum(1)).mean(), rel=1e-3)
 
 
-def test_depth_grows_with_distortion(perceiver):
-    depths = [perceiver.model.purifier.choose_depth(*full(walls(noise)))[0] for noise in (0, 0.3)]
-    assert depths == [min(DEPTHS), max(DEPTHS)]
+def test_depth_grows_with_distortion():
+    model, sigmas = load_model(device="cpu"), []
+    model.purifier.denoiser.register_forward_hook(lambda _, inputs, __: sigmas.append(inputs[2]))
+    for noise in (0, 0.3):
+        model.purify(walls(noise, count=1))
+    levels = [noise_levels()[depth] for depth in (min(DEPTHS), max(DEPTHS))]
+    assert [float(sigma[0]) for sigma in sigmas] == pytest.approx(levels)
 
 
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
