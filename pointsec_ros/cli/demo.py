@@ -79,7 +79,7 @@ def _source(options: Namespace) -> Iterator[Cloud]:
 
 def _summarise(trips: list[Trip], error: float) -> bool:
     whole = [trip for trip in trips if len(trip.heard) == len(WATCHED)]
-    exact = sum(trip.wires[topics.RESTORED] == trip.digest for trip in whole)
+    exact = sum(trip.exact for trip in whole)
     told, read = (
         [deserialise(CLASSES, trip.wires[topic]).labels for trip in whole]
         for topic in (topics.CLASSES, topics.LATENT_CLASSES)

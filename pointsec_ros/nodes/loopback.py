@@ -1,6 +1,6 @@
 """Play sweeps through the real nodes on this host, and note all that comes back."""
 
-import hashlib
+import gc
 import os
 import time
 from collections import defaultdict
@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from pointsec_ros import topics
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import deserialise
+from pointsec_ros.clouds.messages import Wire, deserialise
 from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.nodes.listener import Listener
 from pointsec_ros.nodes.player import Player
@@ -33,15 +33,11 @@ class Trip:
     """One sweep's way through the nodes. Times are those of `time.perf_counter`."""
 
     sent: float = 0.0
-    digest: bytes = b""
+    original: Wire = b""  # until it is back
+    exact: bool = False
     heard: dict[Topic, float] = field(default_factory=dict)
-    wires: dict[Topic, bytes] = field(default_factory=dict)  # for a restored sweep, its digest
+    wires: dict[Topic, bytes] = field(default_factory=dict)  # all but the restored sweep
     memory: int = 0  # protect_node's resident bytes
-
-
-def cloud_digest(cloud: Cloud) -> bytes:
-    """Of the whole message, less the serialiser's padding, which DDS need not keep."""
-    return hashlib.sha256(cloud.to_wire()).digest()
 
 
 def run_nodes(clouds: Iterable[Cloud], keys: Path, device: str, seed: int) -> list[Trip]:
@@ -73,10 +69,11 @@ def run_nodes(clouds: Iterable[Cloud], keys: Path, device: str, seed: int) -> li
         def records() -> Iterator[Record]:
             for number, cloud in enumerate(tqdm(clouds, unit=" sweeps", disable=None), 1):
                 cloud = replace(cloud, header=replace(cloud.header, stamp_ns=number * _PERIOD_NS))
-                trips[number].digest = cloud_digest(cloud)
+                trips[number].original = (record := Record.of(cloud)).wire
                 numbers.append(number)
-                yield Record.of(cloud)
+                yield record
 
+        gc.freeze()  # a full collection here would stall the playing and the timing alike
         for number, sent in enumerate(player.play(records()), 1):
             trips[number].sent, trips[number].memory = sent, protector.memory_info().rss
         deadline = time.monotonic() + 5
@@ -97,5 +94,9 @@ def _wait_for_graph(node: Node) -> None:
 def _note(trips: dict[int, Trip], topic: Topic, wire: bytes) -> None:
     now, stamp = time.perf_counter(), deserialise(topic.type, wire).header.stamp
     trip = trips[round((stamp.sec * 10**9 + stamp.nanosec) / _PERIOD_NS)]
-    trip.wires[topic] = cloud_digest(Cloud.from_wire(wire)) if topic == topics.RESTORED else wire
+    if topic == topics.RESTORED:  # serialised anew, as DDS need not keep the padding between fields
+        trip.exact = bytes(Cloud.from_wire(wire).to_wire()) == bytes(trip.original)
+        trip.original = b""
+    else:
+        trip.wires[topic] = wire
     trip.heard[topic] = now

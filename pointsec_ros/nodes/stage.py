@@ -10,7 +10,7 @@ from typing import Generic
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from pointsec_ros.clouds.messages import Wire
+from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED, TYPES, Wire
 from pointsec_ros.clouds.records import Topic
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.listener import Listener, cloud_topics, resolve
@@ -64,6 +64,8 @@ class Stage(Generic[Kind]):
             for topic in outputs
         }
         self._diagnostics = self.node.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
+        for kind in (POINT_CLOUD, PROTECTED, CLASSES):
+            TYPES.get_msgdef(kind)  # compiles its serialisers
         gc.freeze()  # or each full collection would pause to look through Torch and Numba
         subscribe()
         self.log.info("ready, listening to %s", self.input)

@@ -45,7 +45,7 @@ RECIPES = {
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
         denoiser_steps=4000,
-        encoder_steps=22000,
+        encoder_steps=19500,
         shaken_share=0,
         purified_share=0.65,
     ),
