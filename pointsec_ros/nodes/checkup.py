@@ -68,6 +68,6 @@ def _check_topic(node: Node, topic: str) -> Iterator[Finding]:
         yield False, f"{arrived}, {listener.lost} lost. Make it reliable, or {fix}"
     if wire := mailbox.take(0):
         try:
-            yield True, f"{arrived}, the last with {len(Cloud.from_wire(wire).xyz)} usable points"
+            yield True, f"{arrived}, one with {len(Cloud.from_wire(wire).xyz)} usable points"
         except CloudError as error:
             yield False, f"{topic}: {error}"

@@ -1,23 +1,28 @@
-"""Room for one waiting message: the newest wins."""
+"""Where messages wait for a busy node."""
 
 import threading
 
+_GRACE = 2  # a node can catch up on this many after a hiccup
+
 
 class Mailbox:
+    """When more than that would wait, the node has fallen behind, and only the newest stays."""
+
     def __init__(self) -> None:
         self.received = self.dropped = 0
-        self._waiting: bytes | None = None
+        self._waiting: list[bytes] = []
         self._changed = threading.Condition()
 
     def put(self, message: bytes) -> None:
         with self._changed:
             self.received += 1
-            self.dropped += self._waiting is not None
-            self._waiting = message
+            if len(self._waiting) == _GRACE:
+                self.dropped += _GRACE
+                self._waiting.clear()
+            self._waiting.append(message)
             self._changed.notify()
 
     def take(self, timeout: float) -> bytes | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting is not None, timeout)
-            message, self._waiting = self._waiting, None
-            return message
+            arrived = self._changed.wait_for(lambda: self._waiting, timeout)
+            return self._waiting.pop(0) if arrived else None
