@@ -18,7 +18,7 @@ _GROUND, _BACKGROUND = "#d9d9d9", "#8c8c8c"
 def draw_sweep(
     path: Path, classes: list[str], cloud: Cloud, scene: Scene, latent: Cloud, objects: Cloud
 ) -> None:
-    figure = Figure((13.5, 5), layout="constrained")
+    figure = Figure((13.5, 5.3), layout="constrained")
     vehicle, public, holder = figure.subplots(1, 3)
     xyz, owned = cloud.coordinates(), scene.point_object >= 0
     reach = float(np.clip(np.nanpercentile(np.abs(xyz[:, :2]), 95) if len(xyz) else 0, 5, 30))

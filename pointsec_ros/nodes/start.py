@@ -10,10 +10,10 @@ from pointsec_ros.errors import PointSecError
 
 def main(name: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if name == "decrypt_node":
-        os.environ.setdefault(
-            "OMP_NUM_THREADS", "1"
-        )  # its little work is not worth a spinning core
+    # Threads spin while they wait for each other, so one that loses its core to the driver or to
+    # another node stalls them all. Leave a core free; decrypt_node's little work needs only one.
+    spare = 1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1)
+    os.environ.setdefault("NUMBA_NUM_THREADS", os.environ.setdefault("OMP_NUM_THREADS", str(spare)))
     try:
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
