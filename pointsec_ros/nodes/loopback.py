@@ -4,7 +4,7 @@ import gc
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from pointsec_ros import topics
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import Wire, deserialise
+from pointsec_ros.clouds.files import PERIOD_NS
+from pointsec_ros.clouds.messages import Header, Wire, deserialise
 from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.nodes.listener import Listener
 from pointsec_ros.nodes.player import Player
@@ -25,7 +26,6 @@ from pointsec_ros.nodes.session import ros_node, spinning
 from pointsec_ros.nodes.transport import host_only, stay_on_host
 
 WATCHED = (topics.LATENT, topics.CLASSES, topics.LATENT_CLASSES, topics.RESTORED, topics.OBJECTS)
-_PERIOD_NS = 100_000_000
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Trip:
     memory: int = 0  # protect_node's resident bytes
 
 
-def run_nodes(clouds: Iterable[Cloud], keys: Path, device: str, seed: int) -> list[Trip]:
+def run_nodes(clouds: Sequence[Cloud], keys: Path, device: str, seed: int) -> list[Trip]:
     """At 10 Hz, each stamped with its number."""
     stay_on_host()
     namespace, trips = f"/demo_{os.getpid()}", defaultdict[int, Trip](Trip)
@@ -64,22 +64,21 @@ def run_nodes(clouds: Iterable[Cloud], keys: Path, device: str, seed: int) -> li
             started.wait_for("ready")
         player.wait_for_listener(10)
         _wait_for_graph(node)
-        protector, numbers = psutil.Process(nodes[0].process.pid), list[int]()
+        protector = psutil.Process(nodes[0].process.pid)
 
         def records() -> Iterator[Record]:
             for number, cloud in enumerate(tqdm(clouds, unit=" sweeps", disable=None), 1):
-                cloud = replace(cloud, header=replace(cloud.header, stamp_ns=number * _PERIOD_NS))
+                cloud = replace(cloud, header=replace(cloud.header, stamp_ns=number * PERIOD_NS))
                 trips[number].original = (record := Record.of(cloud)).wire
-                numbers.append(number)
                 yield record
 
         gc.freeze()  # a full collection here would stall the playing and the timing alike
         for number, sent in enumerate(player.play(records()), 1):
             trips[number].sent, trips[number].memory = sent, protector.memory_info().rss
         deadline = time.monotonic() + 5
-        while len(trips[numbers[-1]].heard) < len(WATCHED) and time.monotonic() < deadline:
+        while len(trips[len(clouds)].heard) < len(WATCHED) and time.monotonic() < deadline:
             time.sleep(0.05)
-    return [trips[number] for number in numbers]
+    return [trips[number] for number in range(1, len(clouds) + 1)]
 
 
 def _wait_for_graph(node: Node) -> None:
@@ -92,8 +91,8 @@ def _wait_for_graph(node: Node) -> None:
 
 
 def _note(trips: dict[int, Trip], topic: Topic, wire: bytes) -> None:
-    now, stamp = time.perf_counter(), deserialise(topic.type, wire).header.stamp
-    trip = trips[round((stamp.sec * 10**9 + stamp.nanosec) / _PERIOD_NS)]
+    now, header = time.perf_counter(), Header.of(deserialise(topic.type, wire))
+    trip = trips[round(header.stamp_ns / PERIOD_NS)]
     if topic == topics.RESTORED:  # serialised anew, as DDS need not keep the padding between fields
         trip.exact = bytes(Cloud.from_wire(wire).to_wire()) == bytes(trip.original)
         trip.original = b""

@@ -29,7 +29,8 @@ def collate(examples: list[Example], size: int, device: torch.device) -> Batch:
     members = torch.arange(len(xyz), dtype=torch.int32, device=device)
     chosen, distinct = kernels.farthest_points(xyz, members, starts, size)
     clearance = torch.tensor([[example.clearance] for example in examples], device=device)
-    setting = torch.cat([xyz[chosen[:, 0], :2], clearance], 1) + 0 * clearance
+    setting = torch.cat([xyz[chosen[:, 0], :2], clearance], 1)
+    setting = setting.masked_fill(clearance.isnan(), torch.nan)
     labels = torch.tensor([example.label for example in examples], device=device)
     parts = [example.parts for example in examples if example.parts is not None]
     chosen_parts = torch.from_numpy(np.concatenate(parts)).to(labels)[chosen] if parts else None
