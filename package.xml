@@ -14,6 +14,7 @@
   <depend>std_msgs</depend>
 
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
@@ -21,6 +22,7 @@
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
   <!-- Torch, Numba, cryptography and the rest of setup.py's list are missing or too old in
        Ubuntu 24.04. They go into a venv: see docs/vehicle.md. -->
   <exec_depend>python3-pip</exec_depend>

@@ -19,6 +19,7 @@ setup(
     },
     install_requires=[
         "cryptography>=47",
+        "lz4>=4.3",
         "matplotlib>=3.6",
         "mcap>=1.3",
         "numba>=0.61",
@@ -28,14 +29,18 @@ setup(
         "pydantic>=2.7",
         "pypcd4>=1.5",
         "rosbags>=0.11.9",
+        "ruamel.yaml>=0.18",
         "safetensors>=0.5",
         "scipy>=1.11",
         "torch>=2.9",
         "tqdm>=4.66",
+        "zstandard>=0.22",
     ],
     extras_require={
         "gpu": ["cupy-cuda13x>=14"],
         "bench": ["open3d-cpu>=0.19; platform_machine == 'x86_64'", "pypatchworkpp>=1.4"],
+        "ray": ["ray>=2.40"],
+        "view": ["open3d-cpu>=0.19; platform_machine == 'x86_64'"],
         "scanobjectnn": ["h5py"],
         "test": [
             "cupy-cuda13x>=14",

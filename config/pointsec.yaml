@@ -8,6 +8,8 @@
     # keys: /etc/pointsec/vehicle
     # What subscribers without a key learn: none, class, or position (class and a 2 m cell).
     disclose: class
+    # Send only the purified objects. The original sweeps can then never be restored.
+    objects_only: false
     # A shipped bundle's name, or a folder made by `pointsec train`.
     model: lidar
     # auto, cpu, cuda or cuda:N.
@@ -16,6 +18,11 @@
     schedule: fast
     # Anyone can read a parameter, and known noise is no defence: set this in tests only.
     seed: -1
+    # The cloud's up: an axis such as z or "-y", or "x,y,z". auto takes z, undoes a tilt of up to
+    # 35 degrees, and refuses to classify a cloud that lies otherwise.
+    up: auto
+    # Where the sensor is in the cloud's frame: "x,y,z", or middle for each sweep's own.
+    origin: auto
 
 /**/purify_node:
   ros__parameters:
@@ -24,6 +31,8 @@
     device: auto
     schedule: fast
     seed: -1
+    up: auto
+    origin: auto
 
 /**/decrypt_node:
   ros__parameters:

@@ -6,7 +6,4 @@ from pointsec_ros.nodes.launching import node_launch
 
 
 def generate_launch_description() -> LaunchDescription:
-    return node_launch(
-        "classify_node",
-        {"topic": "The latent topic", "model": "The vehicle's bundle, if it is not a shipped one"},
-    )
+    return node_launch("classify_node", "topic", "model")

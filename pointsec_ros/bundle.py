@@ -1,15 +1,17 @@
 """What a model bundle says of itself. Reading this needs no Torch."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, ValidationError
 
 from pointsec_ros.errors import PointSecError
 
 SHIPPED = Path(__file__).parent / "models"
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "weights.safetensors"
+DEPTHS = (5, 10, 15, 20)  # the paper's, one for each quartile of the clean data's distortion
+Depth = Annotated[int, Field(ge=1, le=max(DEPTHS))]
 
 
 class Strict(BaseModel):
@@ -29,6 +31,13 @@ class Network(Strict):
     summary: PositiveInt
 
 
+class Denoising(Network):
+    damage: NonNegativeFloat = 0  # the shift that it expects beside the noise
+    polish: bool = False  # a second, local pass
+    rounds: int = Field(1, ge=1, le=8)  # of the fast schedule, and its depth for each quartile
+    depths: tuple[Depth, Depth, Depth, Depth] = DEPTHS
+
+
 class Config(Strict):
     format: Literal[1] = 1
     classes: tuple[str, ...] = Field(min_length=1, max_length=256)
@@ -36,8 +45,13 @@ class Config(Strict):
     metric: bool  # upright objects in metres, whose size counts; or else shapes in the unit ball
     points: PositiveInt
     code: PositiveInt
-    denoiser: Network
+    denoiser: Denoising
     encoder: Network
+
+    @property
+    def spread(self) -> int:
+        """How many of an object's first points the denoiser takes as its coarse level."""
+        return self.denoiser.levels[0].centres
 
 
 def shipped_bundles() -> list[str]:

@@ -1,5 +1,8 @@
 """The errors that users are meant to read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PointSecError(Exception):
     """Bad input or set-up. The text is one line that names the cause and holds no secret."""
@@ -9,9 +12,23 @@ class CloudError(PointSecError):
     """A cloud, cloud file or bag that cannot be used."""
 
 
+class FrameError(CloudError):
+    """A cloud that can be sealed, but whose frame would make its classes wrong."""
+
+
 class KeyFileError(PointSecError):
     """A key that is missing, unreadable or unsafe."""
 
 
 class RefusedError(PointSecError):
     """A protected message that must not be believed, or cannot be opened."""
+
+
+@contextmanager
+def naming_damage(what: str) -> Iterator[None]:
+    """Libraries that read files raise whatever the damage happens to cause."""
+    try:
+        yield
+    except Exception as error:
+        cause = " ".join(str(error).split()[:30]) or type(error).__name__
+        raise CloudError(f"cannot read {what}: {cause}") from error

@@ -34,9 +34,10 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
 def fold_norms(network: nn.Module) -> None:
     """For inference: merge each `dense` layer's normalisation into its weights."""
     for layers in network.modules():
-        if isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm1d):
-            assert isinstance(layers[0], nn.Linear)
-            layers[0], layers[1] = nn.utils.fuse_linear_bn_eval(layers[0], layers[1]), nn.Identity()
+        match list(layers) if isinstance(layers, nn.Sequential) else None:
+            case [nn.Linear() as linear, nn.BatchNorm1d() as norm, *_]:
+                layers.add_module("0", nn.utils.fuse_linear_bn_eval(linear, norm))
+                layers.add_module("1", nn.Identity())
 
 
 class Hop(nn.Module):

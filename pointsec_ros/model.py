@@ -45,7 +45,7 @@ class Model(nn.Module):
 
     def __init__(self, config: Config, schedule: str = "fast", seed: int | None = None) -> None:
         super().__init__()
-        self.config, self.schedule = config, find_schedule(schedule)
+        self.config, self.schedule = config, find_schedule(schedule, config.denoiser)
         self.purifier = Purifier(config)
         self.encoder = Encoder(config)
         self.point_flow = PointFlow(config.code)
@@ -105,13 +105,22 @@ class Model(nn.Module):
 
     def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
         """Purify every point of objects of any size: object i is xyz[starts[i]:starts[i + 1]]."""
-        rows, distinct = deal_patches(xyz, starts, self.config.points, local=self.config.metric)
+        config = self.config
+        rows, distinct = deal_patches(
+            xyz, starts, config.points, config.spread, local=config.metric
+        )
         purified = torch.empty_like(xyz)
         for some in self._slices(len(rows)):
             points, centre, unit = self.normalise(xyz[rows[some]])
             points = self.purifier(points, distinct[some], self.schedule, self._draw)
             purified[rows[some]] = points * unit + centre
         return purified
+
+    def depths(self, points: Tensor) -> Tensor:
+        """(B,): how deep the first round would diffuse each object of (B, N, 3)."""
+        objects = sample_batch(points, self.config.points)
+        distortions = self.purifier.distortions(self.normalise(objects.points)[0], objects.distinct)
+        return self.purifier.choose_depth(distortions, objects.distinct, self.schedule)
 
     def normalise(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The points as the networks take them, and the centre and unit that undo it."""

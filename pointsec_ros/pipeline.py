@@ -1,9 +1,11 @@
 """One sweep from end to end: ground, clusters, purification, classes, latent points, envelope."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +15,25 @@ from torch import Tensor
 
 from pointsec_ros import kernels
 from pointsec_ros.arrays import Bools, Floats, Ints
-from pointsec_ros.clouds.cloud import MAX_POINTS, Cloud
+from pointsec_ros.clouds.cloud import Cloud, check_limits
+from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.devices import download, surviving_full_memory, upload
-from pointsec_ros.errors import CloudError
+from pointsec_ros.errors import CloudError, FrameError
 from pointsec_ros.latent.objects import flow_arrays, hide, to_latent
 from pointsec_ros.model import Recognition, load_model
 from pointsec_ros.publication import Publisher
 from pointsec_ros.scene.clusters import Clusters, as_one_object, find_clusters
 from pointsec_ros.scene.ground import Ground, find_ground, fit_surface
+from pointsec_ros.scene.mount import AUTO, SAMPLE, Frame, Mount
 from pointsec_ros.scene.objects import sample_clusters
 from pointsec_ros.scene.practice import practice_sweep
-from pointsec_ros.seal.envelope import MessageKey
+from pointsec_ros.seal.envelope import ORIGINAL, MessageKey
 from pointsec_ros.seal.keys import VehicleKeys
 from pointsec_ros.topics import Publication
 from pointsec_ros.tuning import DEFAULT_TUNING, Graphed, Step, Tuning
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,10 @@ class Scene:
 
 
 class Perceiver:
-    """Ground, clusters, purification and classes. The arguments are those of `load_model`."""
+    """Ground, clusters, purification and classes. The first arguments are `load_model`'s.
+
+    `up` and `origin` say how the cloud's frame lies: see docs/reference.md.
+    """
 
     def __init__(
         self,
@@ -48,46 +57,64 @@ class Perceiver:
         schedule: str = "fast",
         seed: int | None = None,
         tuning: Tuning = DEFAULT_TUNING,
+        *,
+        up: str = AUTO,
+        origin: str = AUTO,
     ) -> None:
+        self._mount = Mount(up, origin)
         self.model = load_model(model, device, schedule, seed)
         self.model.tune(tuning)
         graphs = tuning.graphs and self.model.device.type == "cuda"
         self._fit_surface: Step = Graphed(fit_surface) if graphs else fit_surface
         self.after_stage: Callable[[str], None] = lambda _: None  # the benchmark's stopwatch
-        self(practice_sweep().xyz)  # these two compile or load every kernel
-        self.unpack(practice_sweep())
+        with self.practising() as sweep:  # compiles or loads every kernel
+            self(sweep)
+
+    @contextmanager
+    def practising(self) -> Iterator[Cloud]:
+        """A sweep to warm up on, which is upright whatever the user's are."""
+        mount, self._mount = self._mount, Mount()
+        yield practice_sweep()
+        self._mount = mount
 
     @torch.inference_mode()
     @surviving_full_memory()
-    def __call__(self, xyz: ArrayLike) -> Scene:
-        points = np.asarray(xyz, np.float32)
-        if points.ndim != 2 or points.shape[1] != 3 or len(points) > MAX_POINTS:
-            raise CloudError(f"points must be (N, 3) with N <= {MAX_POINTS}, not {points.shape}")
-        ground, clusters, seen = self.recognise(upload(points, self.model.device))
+    def __call__(self, xyz: ArrayLike | Cloud) -> Scene:
+        """Of points (N, 3); or of a cloud, all of whose points then count, usable or not."""
+        points, frame = self.unpack(xyz if isinstance(xyz, Cloud) else _as_cloud(xyz))
+        ground, clusters, seen = self.recognise(points)
         found = download({"ground": ground.is_ground, "owner": clusters.point_object, **vars(seen)})
         labels = [self.model.config.classes[index] for index in found["classes"]]
-        objects = [p[:count] for p, count in zip(found["points"], found["distinct"], strict=True)]
+        samples = frame.leave(found["points"]) if frame else found["points"]
+        objects = [p[:count] for p, count in zip(samples, found["distinct"], strict=True)]
         return Scene(found["ground"], found["owner"], labels, objects)
 
     @torch.inference_mode()
     @surviving_full_memory()
     def purify(self, cloud: Cloud) -> Cloud:
         """The same cloud in the same layout, with every point of every object purified."""
-        xyz = self.unpack(cloud)
+        xyz, frame = self.unpack(cloud)
         clusters = self.cut_out(xyz)[1]
         rows = clusters.members[: clusters.starts[-1]]
         moved = download(
             {"rows": rows, "xyz": self.model.purify_points(xyz[rows], clusters.starts)}
         )
-        return cloud.with_moved(moved["rows"], moved["xyz"])
+        return cloud.with_moved(moved["rows"], frame.leave(moved["xyz"]) if frame else moved["xyz"])
 
-    def unpack(self, cloud: Cloud) -> Tensor:
+    def unpack(self, cloud: Cloud) -> tuple[Tensor, Frame | None]:
+        """Upright points around the origin, and the frame that made them so, if one was needed."""
         if not len(cloud):
-            logging.getLogger(__name__).warning("the cloud is empty: it has no points")
-        data, step, offsets = cloud.float_records()
-        xyz = kernels.unpack(upload(data, self.model.device), len(cloud), step, offsets)
+            _log.warning("the cloud is empty: it has no points")
+        device, frame = self.model.device, None
+        if self.model.config.metric:
+            frame = self._mount.frame(cloud.some_points(SAMPLE), cloud.header.frame_id)
+        if frame:
+            xyz = upload(frame.enter(cloud.coordinates(np.float64)), device)
+        else:
+            data, step, offsets = cloud.float_records()
+            xyz = kernels.unpack(upload(data, device), len(cloud), step, offsets)
         self.after_stage("unpack")
-        return xyz
+        return xyz, frame
 
     def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
         if not self.model.config.metric:
@@ -98,41 +125,81 @@ class Perceiver:
         self.after_stage("clusters")
         return ground, clusters
 
-    def recognise(self, xyz: Tensor) -> tuple[Ground, Clusters, Recognition]:
+    def recognise(
+        self, xyz: Tensor, *, purify: bool = True
+    ) -> tuple[Ground, Clusters, Recognition]:
         ground, clusters = self.cut_out(xyz)
         objects = sample_clusters(xyz, ground, clusters, self.model.config.points)
         self.after_stage("sampling")
-        seen = self.model.recognise(objects)
+        seen = self.model.recognise(objects, purify=purify)
         self.after_stage("purify and classify")
         return ground, clusters, seen
+
+
+def _as_cloud(xyz: ArrayLike) -> Cloud:
+    points = np.asarray(xyz)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise CloudError(f"points must have the shape (N, 3), not {points.shape}")
+    check_limits(len(points), 0)
+    return Cloud.from_xyz(
+        Header(), points if points.dtype == np.float64 else points.astype(np.float32, copy=False)
+    )
 
 
 class Protector:
     """A PointCloud2 in, the public messages out."""
 
-    def __init__(self, keys: VehicleKeys, perceiver: Perceiver, disclose: str = "class") -> None:
+    def __init__(
+        self,
+        keys: VehicleKeys,
+        perceiver: Perceiver,
+        disclose: str = "class",
+        *,
+        originals: bool = True,
+    ) -> None:
+        self._originals = originals
         self.perceiver, model = perceiver, perceiver.model
         self._flow = flow_arrays(model.point_flow)
         # While a GPU works, the CPU is free to seal the original.
         self._sealing = ThreadPoolExecutor(1) if model.device.type == "cuda" else None
         self.publisher = Publisher(keys, model.config, model.digest, disclose)
-        self(Record.of(practice_sweep()))
-        self.publisher = Publisher(keys, model.config, model.digest, disclose)  # a clean session
+        with perceiver.practising() as sweep:
+            self(Record.of(sweep))
+        self.publisher.restart()
 
     @torch.inference_mode()
     @surviving_full_memory()
-    def __call__(self, record: Record) -> Publication:
-        cloud, key, lock = Cloud.from_wire(record.wire), MessageKey(), self.publisher.lock_original
-        pending = self._sealing.submit(lock, key, record) if self._sealing else None
-        seen = self.perceiver.recognise(self.perceiver.unpack(cloud))[2]
-        latent = to_latent(self.perceiver.model.point_flow, seen.points, seen.codes)
+    def __call__(
+        self, record: Record, complain: Callable[[FrameError], None] = _log.error
+    ) -> Publication:
+        """A sweep in the wrong frame is still sealed whole, but has no objects and no classes."""
+        cloud, key = Cloud.from_wire(record.wire).checked(), MessageKey()
+        lock = (
+            partial(self.publisher.lock_original, key, record, cloud.point_step)
+            if self._originals
+            else partial(key.lock, ORIGINAL, b"")
+        )
+        pending = self._sealing.submit(lock) if self._sealing else None
+        try:
+            (xyz, frame), perceived = self.perceiver.unpack(cloud), True
+        except FrameError as error:
+            complain(error)
+            xyz, frame, perceived = (
+                torch.empty(0, 3, device=self.perceiver.model.device),
+                None,
+                False,
+            )
+        seen = self.perceiver.recognise(xyz)[2]
+        points = seen.points @ seen.points.new_tensor(frame.rotation) if frame else seen.points
+        latent = to_latent(self.perceiver.model.point_flow, points, seen.codes)
         kept = {"classes": seen.classes.int(), "distinct": seen.distinct}
         found = download({**latent, **kept, "components": seen.components})
+        if frame and frame.origin.any():
+            found["centres"] = found["centres"] + frame.origin
         arrays = hide(found, key.mask_key) | {name: found[name] for name in kept} | self._flow
         self.perceiver.after_stage("flow and mask")
-        original = pending.result() if pending else lock(key, record)
-        publication = self.publisher.publish(
-            cloud.header, key, original, arrays, found["components"]
-        )
+        original = pending.result() if pending else lock()
+        components = found["components"] if perceived else None
+        publication = self.publisher.publish(cloud.header, key, original, arrays, components)
         self.perceiver.after_stage("seal")
         return publication

@@ -13,7 +13,8 @@ from pointsec_ros.clouds.messages import PROTECTED, Header, Wire, classes_messag
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
-from pointsec_ros.seal.contents import Padder
+from pointsec_ros.seal.compression import compress
+from pointsec_ros.seal.contents import Padder, pack
 from pointsec_ros.seal.envelope import OBJECTS, ORIGINAL, Box, MessageKey, Sealer
 from pointsec_ros.seal.keys import VehicleKeys
 from pointsec_ros.seal.proof import prove
@@ -21,6 +22,7 @@ from pointsec_ros.seal.signatures import Origin
 from pointsec_ros.topics import Publication
 
 DISCLOSE = ("none", "class", "position")
+_ROAD_LATENT_POINTS = 16  # for each object: one would tell its class, and more cost bandwidth
 CELL = 2.0  # metres
 _OBJECT_ROOM = 1 << 18  # bytes: some 290 road objects, so that the length hides their number
 
@@ -31,15 +33,23 @@ class Publisher:
     ) -> None:
         if disclose not in DISCLOSE:
             raise PointSecError(f"disclose must be one of {', '.join(DISCLOSE)}, not '{disclose}'")
-        self._sealer, self._legend, self._disclose = Sealer(keys), Legend.of(config), disclose
+        self._keys, self._legend, self._disclose = keys, Legend.of(config), disclose
         self._description = {"bundle": bundle_digest, "classes": config.classes}
-        self._original_padders: dict[str, Padder] = defaultdict(Padder)
-        self._object_padder = Padder(_OBJECT_ROOM)
+        self._public_points = _ROAD_LATENT_POINTS if config.metric else config.points
+        self.restart()
 
-    def lock_original(self, key: MessageKey, record: Record) -> Box:
-        description = {"topic": vars(record.topic), "time_ns": record.time_ns}
-        padder = self._original_padders[record.topic.name]
-        return key.lock(ORIGINAL, padder.pack(description, record.wire))
+    def restart(self) -> None:
+        """A new session, which has forgotten the lengths of the last."""
+        self._sealer, self._object_padder = Sealer(self._keys), Padder(_OBJECT_ROOM)
+        self._original_padders: dict[str, Padder] = defaultdict(Padder)
+
+    def lock_original(self, key: MessageKey, record: Record, stride: int = 0) -> Box:
+        """A sweep is compressed, by the `stride` of its points."""
+        description: dict[str, object] = {"topic": vars(record.topic), "time_ns": record.time_ns}
+        body = record.wire
+        if 0 < stride <= len(body):
+            description["stride"], body = stride, compress(body, stride)
+        return key.lock(ORIGINAL, self._original_padders[record.topic.name].pack(description, body))
 
     def publish(
         self,
@@ -47,13 +57,16 @@ class Publisher:
         key: MessageKey,
         original: Box,
         arrays: Mapping[str, np.ndarray],
-        components: Ints,
+        components: Ints | None,
     ) -> Publication:
+        """Without `components`, nothing is disclosed."""
         origin = self._sealer.next_origin()
         body = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
-        objects = key.lock(OBJECTS, self._object_padder.pack(self._description, body))
+        # The length tells only the number of objects, which classes tell too.
+        packer = self._object_padder.pack if self._disclose == "none" else pack
+        objects = key.lock(OBJECTS, packer(self._description, body))
         publication = {topics.PROTECTED: self._protected(header, origin, key, original, objects)}
-        if self._disclose != "none":
+        if self._disclose != "none" and components is not None:
             publication |= self._disclosed(header, origin, arrays, components)
         return publication
 
@@ -72,7 +85,8 @@ class Publisher:
     ) -> Publication:
         # Clusters come in an order that follows their places. Each shuffle has a new secret seed.
         order = np.random.default_rng().permutation(len(components))
-        points = latent_points(arrays["symbols"][order], components[order], self._legend)
+        shown = np.s_[order, : self._public_points]
+        points = latent_points(arrays["symbols"][shown], components[shown], self._legend)
         latent = latent_cloud(header, points, self._legend)
         labels = [self._legend.classes[index] for index in arrays["classes"][order]]
         located = order if self._disclose == "position" else order[:0]

@@ -20,7 +20,7 @@ echo "Setting up .venv, which takes a few minutes the first time."
 "${PYTHON:-python3}" -m venv ${ROS_DISTRO:+--system-site-packages} "$venv"
 pip() { "$venv/bin/python" -m pip install --quiet "$@"; }
 
-extras=test,bench
+extras=test,bench,ray
 if nvidia-smi >/dev/null 2>&1; then
   extras+=,gpu
 else

@@ -1,12 +1,16 @@
 import os
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
 from pointsec_ros import Perceiver
+from pointsec_ros.cli.main import main
 from pointsec_ros.clouds.records import Record
+from pointsec_ros.clouds.sinks import open_output
 from pointsec_ros.evaluation.scenes import drive
 from pointsec_ros.nodes.transport import HOST_ONLY
 from pointsec_ros.pipeline import Protector
@@ -78,3 +82,44 @@ def perceiver():
 @pytest.fixture(scope="session")
 def publication(vehicle, perceiver, sweeps):
     return Protector(vehicle, perceiver)(Record.of(sweeps[0]))
+
+
+@pytest.fixture(scope="session")
+def write():
+    """Writes records as a bag or a cloud file, and gives its path."""
+
+    def write(path, records):
+        with open_output(path) as output:
+            for record in records:
+                output(record)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def run():
+    return lambda *arguments: main(list(map(str, arguments)))
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Path(sys.executable).with_name("pointsec")
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A data set of two classes that any network learns at once: rods and plates."""
+    path, rng = tmp_path_factory.mktemp("shapes") / "toy_train.npz", np.random.default_rng(0)
+    for split, count in (("train", 40), ("test", 4)):
+        labels = np.arange(count) % 2
+        sizes = np.array([(0.25, 0.25, 1), (1, 1, 0.25)])[labels, None]
+        points = rng.normal(size=(count, 1024, 3))
+        points = points / np.abs(points).max(2, keepdims=True) * sizes
+        np.savez(
+            path.with_stem(f"toy_{split}"),
+            points=points,
+            label=labels,
+            class_names=["rod", "plate"],
+        )
+    return path

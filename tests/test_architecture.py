@@ -6,12 +6,13 @@ import pointsec_ros
 SOURCE = Path(pointsec_ros.__file__).parent
 LAYERS = [
     {"arrays", "errors", "staging", "bundle", "devices", "tuning"},
-    {"kernels", "clouds"},
+    {"kernels", "clouds", "fleet"},
     {"layers", "scene", "seal", "topics"},
     {"purify", "latent"},
     {"model", "publication", "restoration"},
     {"pipeline"},
     {"nodes"},
+    {"attacks", "victims"},
     {"training"},
     {"evaluation"},
     {"cli", "__init__"},

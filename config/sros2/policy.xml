@@ -46,6 +46,8 @@
           <topics publish="ALLOW">
             <topic>pointsec/restored</topic>
             <topic>pointsec/objects</topic>
+            <topic>pointsec/markers</topic>
+            <topic>pointsec/detections</topic>
             <topic>/diagnostics</topic>
             <topic>/parameter_events</topic>
           </topics>

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from pointsec_ros import topics
-from pointsec_ros.cli.common import each, perceiver, sweep_topic
+from pointsec_ros.cli.common import each, fail_if_left_out, perceiver, progress, sweep_topic
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import CLASSES, PROTECTED, Header, deserialise
 from pointsec_ros.clouds.records import Record, Recording
-from pointsec_ros.clouds.sources import open_recording
+from pointsec_ros.clouds.sources import Setbacks, open_recording
 from pointsec_ros.errors import CloudError, RefusedError
 from pointsec_ros.latent.public import LatentReader, Reading
 from pointsec_ros.seal.proof import ClassesChecker
@@ -41,9 +41,11 @@ def _clear(recording: Recording, options: Namespace) -> Readings:
 
     def work(record: Record) -> tuple[Header, Reading]:
         cloud = Cloud.from_wire(record.wire)
-        return cloud.header, Reading(perceive(cloud.coordinates()).labels, None)
+        return cloud.header, Reading(perceive(cloud).labels, None)
 
-    return each(recording, [name], work)
+    setbacks = Setbacks(recording.name)
+    yield from setbacks.past(progress(recording, [name]), work)
+    fail_if_left_out(setbacks)
 
 
 def _latent(recording: Recording, name: str, options: Namespace) -> Readings:

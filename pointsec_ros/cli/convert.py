@@ -2,25 +2,51 @@
 
 import logging
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from pointsec_ros import topics
-from pointsec_ros.cli.common import each, perceiver, sweep_topic
+from pointsec_ros.cli.common import (
+    each,
+    fail_if_left_out,
+    perceiver,
+    portable,
+    progress,
+    sweep_topic,
+)
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import PROTECTED
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sinks import open_output
-from pointsec_ros.clouds.sources import open_recording
-from pointsec_ros.errors import CloudError
+from pointsec_ros.clouds.sources import Setbacks, open_recording, recordings_in
+from pointsec_ros.errors import CloudError, PointSecError
+from pointsec_ros.fleet import run_fleet
 from pointsec_ros.restoration import Restoration
 from pointsec_ros.seal.keys import ReaderKeys, VehicleKeys
+from pointsec_ros.staging import refuse_existing
 
 _log = logging.getLogger(__name__)
 
 
 def protect(options: Namespace) -> None:
+    VehicleKeys.load(options.keys)  # so that a mistake shows once, and at once
+    if fleet := recordings_in(options.input):
+        if options.output.resolve().is_relative_to(options.input.resolve()):
+            raise PointSecError(f"{options.output} lies within the input: choose another place")
+        outputs = {path: options.output / f"{name}.protected" for name, path in fleet.items()}
+    elif options.ray:
+        refuse_existing(options.output)
+        outputs = {options.input: options.output}
+    else:
+        return protect_one(options, options.input, options.output)
+    return run_fleet(f"{__name__}:protect_one", portable(options), outputs, options.ray)
+
+
+def protect_one(options: Namespace, source: Path, output: Path) -> None:
     keys = VehicleKeys.load(options.keys)
-    with open_recording(options.input) as recording, open_output(options.output) as write:
+    with open_recording(source) as recording, open_output(output) as write:
         sweeps = sweep_topic(recording, options.topic)
         if others := [name for name in recording.names() if name != sweeps]:
             _log.info(
@@ -28,15 +54,28 @@ def protect(options: Namespace) -> None:
             )
         from pointsec_ros.pipeline import Protector
 
-        protector = Protector(keys, perceiver(options), options.disclose)
+        protector = Protector(
+            keys, perceiver(options), options.disclose, originals=not options.objects_only
+        )
 
-        def work(record: Record) -> None:
-            seal = protector if record.topic.name == sweeps else protector.publisher.seal_other
-            for topic, wire in seal(record).items():
+        setbacks, names = (
+            Setbacks(recording.name),
+            [sweeps] if options.drop_others else [sweeps, *others],
+        )
+        for number, record in enumerate(progress(recording, names), 1):
+            complain, sealed = (
+                partial(setbacks.note, number, outcome="sealed with no classes"),
+                None,
+            )
+            if record.topic.name == sweeps:
+                try:
+                    sealed = protector(record, complain)
+                except CloudError as error:
+                    complain(error)
+                    if options.objects_only:
+                        continue
+            for topic, wire in (sealed or protector.publisher.seal_other(record)).items():
                 write(Record(topic, record.time_ns, wire))
-
-        for _ in each(recording, [sweeps] if options.drop_others else [sweeps, *others], work):
-            pass
 
 
 def decrypt(options: Namespace) -> None:
@@ -68,9 +107,16 @@ def purify(options: Namespace) -> None:
         sweeps, purifier = sweep_topic(recording, options.topic), perceiver(options)
 
         def work(record: Record) -> Record:
-            if record.topic.name != sweeps:
-                return record
             return replace(record, wire=purifier.purify(Cloud.from_wire(record.wire)).to_wire())
 
-        for record in each(recording, recording.names(), work):
+        def sweeps_only() -> Iterator[Record]:
+            for record in progress(recording, recording.names()):
+                if record.topic.name == sweeps:
+                    yield record
+                else:
+                    write(record)
+
+        setbacks = Setbacks(recording.name)
+        for record in setbacks.past(sweeps_only(), work):
             write(record)
+    fail_if_left_out(setbacks)

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from pointsec_ros.errors import PointSecError
 
-_INPUT = "a ROS 1 or ROS 2 bag, a .pcd, .ply, .bin or .npz file, or a folder of them"
+_INPUT = "a ROS 1 or ROS 2 bag, a .pcd, .ply, .bin, .npy or .npz file, or a folder of them"
 _OUTPUT = "a new rosbag2 folder, or a new .mcap or .db3 file"
+_RAY = "work on this Ray cluster, not on this host's cores"
 
 
 def _positive(text: str) -> float:
@@ -41,6 +43,12 @@ def _model(parser: argparse.ArgumentParser, default: str | None = "lidar") -> No
         "--schedule", choices=["fast", "paper"], default="fast", help="of the purifier"
     )
     parser.add_argument("--seed", type=int, help="fixes the purifier's noise: for tests only")
+    parser.add_argument(
+        "--up", default="auto", help="the cloud's up: auto, an axis such as z or -y, or x,y,z"
+    )
+    parser.add_argument(
+        "--origin", default="auto", help="where the sensor is: auto, middle, or x,y,z"
+    )
     _device(parser)
 
 
@@ -74,7 +82,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("protect", "convert", "seal a recording, as protect_node would")
     _input(sub)
-    sub.add_argument("output", type=Path, help=_OUTPUT)
+    sub.add_argument("output", type=Path, help=f"{_OUTPUT}; for a folder of bags, a folder")
+    sub.add_argument("--ray", metavar="ADDRESS", help=_RAY)
+    sub.add_argument(
+        "--objects-only", action="store_true", help="leave the original sweeps out for good"
+    )
     sub.add_argument("--keys", required=True, metavar="DIR/vehicle")
     levels = ["none", "class", "position"]
     sub.add_argument("--disclose", choices=levels, default="class", help="what is public")
@@ -117,19 +129,78 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--picture", type=Path, default=Path("out/demo.png"), help="is replaced")
     _device(sub)
 
-    sub = command("train", "train", "train a bundle; run it again to resume")
-    sub.add_argument("recipe", choices=["lidar", "modelnet40", "shapenetpart"])
+    sub = command("train", "train", "train a bundle or a victim; run it again to resume")
+    victims = ["pointnet", "dgcnn", "pct", "pointconv", "curvenet"]
+    sub.add_argument("recipe", choices=["lidar", "modelnet40", "shapenetpart", *victims])
     sub.add_argument("data", type=Path, help="see docs/training.md")
-    sub.add_argument("output", type=Path, help="the bundle's folder")
+    sub.add_argument("output", type=Path, help="a new folder")
+    sub.add_argument("--width", type=_positive, help="of a victim: 1 is the published network")
+    sub.add_argument(
+        "--start-from", metavar="BUNDLE", help="begin with its weights, where they fit"
+    )
     sub.add_argument("--hold-out", nargs="+", default=[], metavar="SCENE", help="validate on these")
     sub.add_argument("--skip", nargs="+", default=[], metavar="SCENE", help="leave these out")
     sub.add_argument("--length", type=_positive, default=1.0, help="times the recipe's steps")
     sub.add_argument("--seed", type=int, default=0)
     _device(sub)
 
-    sub = command("evaluate", "measure", "measure a bundle on a data set's test split")
-    sub.add_argument("data", type=Path, help="see docs/training.md")
+    sub = command("view", "view", "show sweeps with their classes and boxes, through Open3D")
+    _input(sub)
+    sub.add_argument("--picture", type=Path, help="save the first view as a new .png, and end")
+    _model(sub)
+
+    sub = command("evaluate", "evaluate", "report on a drive or many, or score a data set")
+    sub.add_argument("data", type=Path, help="a recording, a folder of bags, or a data set")
+    drives = sub.add_argument_group("drives")
+    drives.add_argument("--topic", help="the cloud topic, where a bag has several")
+    drives.add_argument(
+        "--out",
+        type=Path,
+        default=Path("out/reports"),
+        metavar="DIR",
+        help="gets NAME.html and NAME.json (default: out/reports)",
+    )
+    drives.add_argument("--labels", type=Path, metavar="DIR", help="a .label file for each sweep")
+    drives.add_argument(
+        "--sweeps",
+        type=_count,
+        nargs="+",
+        default=[],
+        metavar="N",
+        help="to attack and draw, from 1",
+    )
+    drives.add_argument("--ray", metavar="ADDRESS", help=_RAY)
     sub.add_argument("--picture", type=Path, help="for shapes: draw the paper's figures here")
+    attacks = sub.add_argument_group("under attack")
+    attacks.add_argument("--attack", action="store_true", help="attack the bundle's own classifier")
+    attacks.add_argument(
+        "--victim",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="classifiers of shapes to attack and defend: folders made by 'train', or .pt2 files",
+    )
+    tables = ["losses", "defences", "divergence", "ablations", "bpda", "adaptive"]
+    attacks.add_argument(
+        "--tables", nargs="+", choices=tables, default=tables, help="for each victim (default: all)"
+    )
+    attacks.add_argument(
+        "--objects", type=_count, default=500, help="shapes for each attack (default: 500)"
+    )
+    attacks.add_argument(
+        "--effort",
+        choices=["smoke", "quick", "paper"],
+        default="quick",
+        help="how long the attacks on shapes search",
+    )
+    attacks.add_argument(
+        "--work",
+        type=Path,
+        default=Path("out/work"),
+        metavar="DIR",
+        help="keeps finished work, so that a rerun resumes (default: out/work)",
+    )
     _model(sub, None)
     _json(sub)
 
@@ -153,7 +224,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    options = build_parser().parse_args(arguments, argparse.Namespace(arguments=arguments))
+    # argparse would take the value in `--up -z` for an option.
+    joined = (
+        re.sub(r"(--up|--origin)\0", r"\1=", "\0".join(arguments)).split("\0") if arguments else []
+    )
+    options = build_parser().parse_args(joined, argparse.Namespace(arguments=arguments))
     logging.basicConfig(format="pointsec: %(message)s")
     logging.getLogger("pointsec_ros").setLevel(logging.INFO)
     signal.signal(

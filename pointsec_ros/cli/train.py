@@ -2,36 +2,34 @@
 
 import shlex
 from argparse import Namespace
-from dataclasses import replace
 
 import numpy as np
+import torch
 
 from pointsec_ros.bundle import WEIGHTS_FILE
 from pointsec_ros.devices import choose_device
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.evaluation.accuracy import object_table
 from pointsec_ros.staging import refuse_existing
+from pointsec_ros.training.classifiers import train_classifier
 from pointsec_ros.training.datasets import road_training_set, shape_set
-from pointsec_ros.training.examples import in_scenes
-from pointsec_ros.training.recipes import RECIPES
+from pointsec_ros.training.examples import DataSet, in_scenes
+from pointsec_ros.training.loop import lengthened
+from pointsec_ros.training.recipes import RECIPES, VICTIM_STEPS
 from pointsec_ros.training.train import train as train_model
+from pointsec_ros.victims.catalogue import ARCHITECTURES, Card, save_victim
 
 _SIMULATED_SWEEPS = 2000
 
 
 def train(options: Namespace) -> None:
     refuse_existing(options.output / WEIGHTS_FILE)
-    recipe, device = RECIPES[options.recipe], choose_device(options.device)
-    recipe = replace(
-        recipe,
-        denoiser_steps=max(1, round(recipe.denoiser_steps * options.length)),
-        encoder_steps=max(1, round(recipe.encoder_steps * options.length)),
-    )
-    if recipe.metric:
-        simulated, rng = (
-            round(_SIMULATED_SWEEPS * options.length),
-            np.random.default_rng(options.seed),
-        )
+    is_victim, rng = options.recipe in ARCHITECTURES, np.random.default_rng(options.seed)
+    if options.start_from if is_victim else options.width:
+        raise PointSecError("--width is for victims, and --start-from for bundles")
+    device = choose_device(options.device)
+    if not is_victim and RECIPES[options.recipe].metric:
+        simulated = lengthened(_SIMULATED_SWEEPS, options.length)
         data = road_training_set(options.data, options.skip, simulated, rng)
     else:
         data = shape_set(options.data, "train")
@@ -40,18 +38,33 @@ def train(options: Namespace) -> None:
         scenes = ", ".join(sorted({example.scene for example in data.examples})[:40])
         raise PointSecError(f"--hold-out must name some scenes and leave some, of: {scenes}")
 
-    checkpoints = options.output / "checkpoints"
-    model = train_model(recipe, data.only(~held), checkpoints, device, options.seed)
-    model.save(options.output)
+    torch.manual_seed(options.seed)
     card = [
-        f"# A {options.recipe} bundle\n",
+        f"# {options.recipe}\n",
         f"Classes: {', '.join(data.classes)}. Trained on {(~held).sum()} objects of "
         f"`{options.data.name}`, whose terms pass to these weights.\n",
         f"    pointsec {shlex.join(options.arguments)}\n",
     ]
-    if held.any():
-        card.append(
-            str(object_table("Held-out scenes, after purification (%)", model, data.only(held)))
+    if is_victim:
+        _victim(options, data.only(~held), device, rng)
+    else:
+        recipe, checkpoints = RECIPES[options.recipe], options.output / "checkpoints"
+        model = train_model(
+            recipe, data.only(~held), checkpoints, device, rng, options.length, options.start_from
         )
+        model.save(options.output)
+        if held.any():
+            title = "Held-out scenes, after purification (%)"
+            card.append(str(object_table(title, model, data.only(held))))
     (options.output / "card.md").write_text("\n".join(card))
     print("\n".join(card))
+
+
+def _victim(
+    options: Namespace, data: DataSet, device: torch.device, rng: np.random.Generator
+) -> None:
+    width = options.width or ARCHITECTURES[options.recipe][1]
+    card = Card(architecture=options.recipe, width=width, classes=data.classes)
+    network, steps = card.build().to(device), lengthened(VICTIM_STEPS, options.length)
+    train_classifier(network, data, steps, options.output / "checkpoints/victim.safetensors", rng)
+    save_victim(network, card, options.output)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pointsec_ros.arrays import Bools, Bytes, Floats
+from pointsec_ros.arrays import Bools, Bytes, Floats, Ints
 from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Header, Wire, deserialise, serialise
 from pointsec_ros.errors import CloudError
 
@@ -39,10 +39,7 @@ class Cloud:
     is_dense: bool = False
 
     def __post_init__(self) -> None:
-        if len(self) > MAX_POINTS or len(self.data) > MAX_BYTES:
-            raise CloudError(
-                f"the cloud is over the limit of {MAX_POINTS} points or {MAX_BYTES} bytes"
-            )
+        check_limits(max(self.height * self.width, self.height, self.width), len(self.data))
         if len(self.data) < len(self) * self.point_step:
             raise CloudError(
                 f"the cloud's data is short: {len(self.data)} bytes for "
@@ -63,11 +60,13 @@ class Cloud:
     def from_records(cls, header: Header, records: NDArray[Any]) -> "Cloud":
         """From a structured array of one or two dimensions."""
         names = records.dtype.names or ()
-        if odd := [name for name in names if records.dtype[name].str[1:] not in _DATATYPES]:
-            raise CloudError(f"PointCloud2 has no type for the field '{odd[0]}'")
         dtype = np.dtype([(name, records.dtype[name].newbyteorder("<")) for name in names])
+        # PointField has no 64-bit integers, so a stamp in nanoseconds becomes two words.
+        kinds = _DATATYPES | dict.fromkeys(("i8", "u8"), _DATATYPES["u4"])
+        if odd := [name for name in names if dtype[name].str[1:] not in kinds]:
+            raise CloudError(f"PointCloud2 has no type for the field '{odd[0]}'")
         fields = tuple(
-            Field(name, offset, _DATATYPES[kind.str[1:]])
+            Field(name, offset, kinds[kind.str[1:]], 1 if kind.str[1:] in _DATATYPES else 2)
             for name, (kind, offset, *_) in (dtype.fields or {}).items()
         )
         packed = np.ascontiguousarray(np.atleast_2d(records), dtype)
@@ -89,6 +88,12 @@ class Cloud:
         values = {name: getattr(self, name) for name in plain}
         return serialise(POINT_CLOUD, self.header, fields=fields, **values)
 
+    def checked(self) -> "Cloud":
+        """The cloud, once it is known to have x, y and z."""
+        for name in _AXES:
+            self.column(name)
+        return self
+
     def column(self, name: str) -> NDArray[Any]:
         """A view (height, width) of one field's first element."""
         if not len(self):
@@ -98,13 +103,23 @@ class Cloud:
         shape, strides = (self.height, self.width), (self._row_stride(), self.point_step)
         return np.ndarray(shape, dtype, self.data, field.offset, strides)
 
-    def coordinates(self) -> Floats:
-        """(height * width, 3) float32, missing returns included."""
-        xyz = np.empty((self.height, self.width, 3), np.float32)
+    def coordinates(self, dtype: type[np.floating] = np.float32) -> Floats:
+        """(height * width, 3), missing returns included."""
+        xyz = np.empty((self.height, self.width, 3), dtype)
         with np.errstate(over="ignore", invalid="ignore"):
             for axis, name in enumerate(_AXES):
                 xyz[..., axis] = self.column(name)
         return xyz.reshape(-1, 3)
+
+    def some_points(self, count: int) -> Floats:
+        """About `count` usable points from all over the cloud, in its own precision."""
+        columns = [self.column(name) for name in _AXES]
+        for tried in (count, 8 * count):
+            places = np.divmod(_scattered(len(self), tried), max(self.width, 1))
+            xyz = np.stack([column[places] for column in columns], 1)
+            if (usable := usable_points(xyz)).sum() > count / 2:
+                break
+        return xyz[usable][:count]
 
     @cached_property
     def xyz(self) -> Floats:
@@ -151,9 +166,23 @@ class Cloud:
         return self.row_step if padded else row
 
 
+def check_limits(points: int, size: int) -> None:
+    if points > MAX_POINTS or size > MAX_BYTES:
+        raise CloudError(f"the cloud is over the limit of {MAX_POINTS} points or {MAX_BYTES} bytes")
+
+
 def usable_points(xyz: Floats) -> Bools:
     x, y, z = xyz.T
     usable: Bools = (
         np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
     )
     return usable
+
+
+def _scattered(total: int, count: int) -> Ints:
+    """By the golden ratio, which no number of beams falls in step with."""
+    return (
+        (np.arange(count) * 0.6180339887 % 1 * total).astype(int)
+        if total > count
+        else np.arange(total)
+    )

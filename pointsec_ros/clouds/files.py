@@ -3,49 +3,70 @@
 import re
 import warnings
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
-from pointsec_ros.clouds.cloud import MAX_BYTES, Cloud
+from pointsec_ros.clouds.cloud import MAX_BYTES, Cloud, check_limits
 from pointsec_ros.clouds.messages import Header
-from pointsec_ros.errors import CloudError
+from pointsec_ros.errors import CloudError, naming_damage
 
 FRAME = "lidar"
 PERIOD_NS = 100_000_000
 WRITABLE = (".pcd", ".ply")
+_COLUMNS, _MOST_COLUMNS = ("x", "y", "z", "intensity", "ring"), 32
 
 
 def _read_pcd(path: Path, header: Header) -> Cloud:
-    from pypcd4 import PointCloud
+    from pointsec_ros.clouds.pcd import read_pcd
 
-    pcd = PointCloud.from_path(path)
-    meta, records = pcd.metadata, np.atleast_1d(pcd.pc_data)
-    if len(records) != meta.points:
-        raise CloudError(f"it holds {len(records)} points where its header says {meta.points}")
-    organised = meta.height * meta.width == meta.points
-    return Cloud.from_records(
-        header, records.reshape(meta.height, meta.width) if organised else records
-    )
+    return Cloud.from_records(header, read_pcd(path))
 
 
 def _read_ply(path: Path, header: Header) -> Cloud:
     from plyfile import PlyData
 
+    with path.open("rb") as file:  # plyfile makes room for whatever the header claims
+        text = file.read(1 << 16).partition(b"end_header")[0]
+    check_limits(max(map(int, re.findall(rb"element\s+\S+\s+(\d+)", text)), default=0), 0)
     return Cloud.from_records(header, PlyData.read(str(path))["vertex"].data)
 
 
 def _read_bin(path: Path, header: Header) -> Cloud:
-    """KITTI's four floats a point, or nuScenes' five, whose files end in .pcd.bin."""
-    names = ["x", "y", "z", "intensity"] + ["ring"] * path.name.lower().endswith(".pcd.bin")
-    data, dtype = path.read_bytes(), np.dtype([(name, "<f4") for name in names])
+    """KITTI's four floats a point, or nuScenes' five, of which the last is a ring's number."""
+    check_limits(0, path.stat().st_size)
+    data = path.read_bytes()
+    fifths = np.frombuffer(data, "<f4", len(data) // 4)[4::5]
+    rings = len(data) % 20 == 0 and len(fifths) > 16 and np.isin(fifths, np.arange(256)).all()
+    names = _COLUMNS[: 5 if rings or path.name.lower().endswith(".pcd.bin") else 4]
+    dtype = np.dtype([(name, "<f4") for name in names])
     if len(data) % dtype.itemsize:
         raise CloudError(f"its {len(data)} bytes are not whole points of {dtype.itemsize}")
     return Cloud.from_records(header, np.frombuffer(data, dtype))
 
 
+def _read_npy(path: Path, header: Header) -> Cloud:
+    """Records, or rows of x, y, z and further columns."""
+    array = np.load(path, mmap_mode="r")
+    check_limits(0, array.nbytes)
+    if array.dtype.names and array.ndim <= 2:
+        return Cloud.from_records(header, array)
+    if (
+        array.ndim not in (2, 3)
+        or not 3 <= array.shape[-1] <= _MOST_COLUMNS
+        or array.dtype.kind != "f"
+    ):
+        raise CloudError(f"it holds {array.shape} of {array.dtype}, not rows of x, y, z as floats")
+    array = array.astype(np.result_type(array, np.float32), copy=False)
+    names = ["intensity", *(f"column_{index}" for index in range(4, _MOST_COLUMNS))]
+    extra = dict(zip(names, np.moveaxis(array[..., 3:], -1, 0), strict=False))
+    return Cloud.from_xyz(header, array[..., :3], **extra)
+
+
 def _read_npz(path: Path, header: Header) -> Cloud:
     with np.load(path) as file:
+        check_limits(0, sum(member.file_size for member in file.zip.infolist()))
         extra = {name: file[name] for name in ["intensity"] if name in file}
         xyz = (file["xyz"] * file["scale"]).astype(np.float32)
     return Cloud.from_xyz(header, xyz, **{n: v.astype(np.float32) for n, v in extra.items()})
@@ -55,6 +76,7 @@ _READERS: dict[str, Callable[[Path, Header], Cloud]] = {
     ".pcd": _read_pcd,
     ".ply": _read_ply,
     ".bin": _read_bin,
+    ".npy": _read_npy,
     ".npz": _read_npz,
 }
 
@@ -63,9 +85,10 @@ def is_cloud_file(path: Path) -> bool:
     return path.suffix.lower() in _READERS and path.is_file() and not path.name.startswith("._")
 
 
-def natural_order(path: Path) -> list[int | str]:
-    """A sort key that puts 2 before 10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.name))]
+def natural_order(path: Path) -> list[Decimal | str]:
+    """A sort key that puts 2 before 10, and decimal stamps in their order."""
+    parts = re.split(r"((?<!\d)\d{10}\.\d+|\d+)", path.name.casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def read_file(path: Path, index: int = 0) -> Cloud:
@@ -73,31 +96,26 @@ def read_file(path: Path, index: int = 0) -> Cloud:
     stamp = int(path.stem) if re.fullmatch(r"1\d{18}", path.stem) else (index + 1) * PERIOD_NS
     if path.stat().st_size > 4 * MAX_BYTES:
         raise CloudError(f"{path} is over the limit of {4 * MAX_BYTES} bytes")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return _READERS[path.suffix.lower()](path, Header(stamp, FRAME))
-    except Exception as error:  # the libraries raise whatever the damage happens to cause
-        cause = " ".join(str(error).split()[:30]) or type(error).__name__
-        raise CloudError(f"cannot read {path}: {cause}") from error
+    with naming_damage(str(path)), warnings.catch_warnings(action="ignore"):
+        return _READERS[path.suffix.lower()](path, Header(stamp, FRAME))
 
 
 def write_file(path: Path, cloud: Cloud) -> None:
-    if any(field.length > 1 for field in cloud.fields):
+    fields = [field for field in cloud.fields if field.name not in ("", "_")]  # those are padding
+    if any(field.length > 1 for field in fields):
         raise CloudError(f"a field of this cloud is an array: write a bag, not {path.suffix}")
-    names = list(dict.fromkeys(field.name for field in cloud.fields))
-    columns = [cloud.column(name).ravel() for name in names]
-    columns = [column.astype(column.dtype.newbyteorder("<")) for column in columns]
+    columns = {field.name: cloud.column(field.name).ravel() for field in fields}
+    columns = {
+        name: values.astype(values.dtype.newbyteorder("<")) for name, values in columns.items()
+    }
     if path.suffix.lower() == ".ply":
         from plyfile import PlyData, PlyElement
 
-        dtype = [(name, column.dtype) for name, column in zip(names, columns, strict=True)]
-        PlyData([PlyElement.describe(np.rec.fromarrays(columns, dtype=dtype), "vertex")]).write(
-            path
+        records = np.rec.fromarrays(
+            list(columns.values()), [(n, v.dtype) for n, v in columns.items()]
         )
+        PlyData([PlyElement.describe(records, "vertex")]).write(path)
     else:
-        from pypcd4 import Encoding, PointCloud
+        from pointsec_ros.clouds.pcd import write_pcd
 
-        pcd = PointCloud.from_points(columns, names, [column.dtype.type for column in columns])
-        pcd.metadata = pcd.metadata.derive(height=cloud.height, width=cloud.width)
-        pcd.save(path, Encoding.BINARY)
+        write_pcd(path, columns, cloud.height, cloud.width)

@@ -15,6 +15,8 @@ POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 PROTECTED = "pointsec_ros/msg/Protected"
 CLASSES = "pointsec_ros/msg/Classes"
 
+MAX_MESSAGE = 1 << 29  # bytes: the largest cloud, sealed and padded, with room to spare
+
 Wire = bytes | memoryview
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)

@@ -1,6 +1,7 @@
 """Write a rosbag2 or a cloud file that appears whole or not at all."""
 
 import json
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.files import WRITABLE, write_file
 from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES
 from pointsec_ros.clouds.records import Record, Topic, describe_type
-from pointsec_ros.errors import CloudError
+from pointsec_ros.errors import CloudError, PointSecError
 from pointsec_ros.staging import staged
 
 Write = Callable[[Record], None]
@@ -24,11 +25,11 @@ _NO_HASH = "RIHS01_" + "0" * 64
 def open_output(path: Path) -> Iterator[Write]:
     """By the name's ending: one .pcd or .ply cloud, a bare .mcap or .db3, or a rosbag2 folder."""
     suffix = path.suffix.lower()
-    if suffix in (".bag", ".bin", ".npz"):
+    if suffix in (".bag", ".bin", ".npy", ".npz", ".zstd"):
         raise CloudError(
             f"cannot write {suffix}: name a folder, or a .mcap, .db3, .pcd or .ply file"
         )
-    with staged(path) as draft:
+    with _naming_failure(path), staged(path) as draft:
         if suffix in WRITABLE:
             yield _one_cloud(draft)
         elif suffix in (".mcap", ".db3"):
@@ -43,10 +44,18 @@ def open_output(path: Path) -> Iterator[Write]:
                 yield write
 
 
+@contextmanager
+def _naming_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise PointSecError(f"{path} was not written: {error}") from error
+
+
 def _one_cloud(path: Path) -> Write:
     def write(record: Record) -> None:
         if path.exists() or record.topic.type != POINT_CLOUD:
-            raise CloudError(f"{path.name} can hold only one cloud: name a folder, to get a bag")
+            raise PointSecError(f"{path.name} can hold only one cloud: name a folder, to get a bag")
         write_file(path, Cloud.from_wire(record.wire))
 
     return write

@@ -15,7 +15,7 @@ from pointsec_ros.clouds.records import Record
 from pointsec_ros.devices import upload
 from pointsec_ros.evaluation import peers, plain_torch
 from pointsec_ros.evaluation.stopwatch import Stopwatch
-from pointsec_ros.evaluation.tables import Cell, Table
+from pointsec_ros.evaluation.tables import Cell, Table, spread
 from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.pipeline import Perceiver, Protector
 from pointsec_ros.scene.clusters import find_clusters
@@ -45,7 +45,7 @@ def benchmark(
         protect, records = Protector(keys, perceiver), list(map(Record.of, clouds))
         objects = np.mean([len(perceiver(cloud.xyz).labels) for cloud in clouds])
         row: Row = {"input": name, "points": round(np.mean(list(map(len, clouds))))}
-        row |= {"objects": round(objects), **_spread(watch.times(protect, records, repeats))}
+        row |= {"objects": round(objects), **spread(watch.times(protect, records, repeats))}
         whole.rows.append(row | {"memory (MB)": watch.peak_megabytes(partial(protect, records[0]))})
         stages.rows.append({"input": name, **_stages(watch, protect, records, repeats)})
     yield from (whole, stages)
@@ -67,7 +67,7 @@ def benchmark(
             protect = Protector(keys, Perceiver(device=device, tuning=tuning))
             times = watch.times(protect, list(map(Record.of, usual)), repeats)
             memory = watch.peak_megabytes(partial(protect, Record.of(usual[0])))
-            tunings.rows.append({"tuning": str(tuning), **_spread(times), "memory (MB)": memory})
+            tunings.rows.append({"tuning": str(tuning), **spread(times), "memory (MB)": memory})
         yield tunings
 
 
@@ -75,10 +75,6 @@ def _machine(device: torch.device) -> Table:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     row: Row = {"device": f"{device} ({name})", "threads": torch.get_num_threads()}
     return Table("Machine", [row | {"Torch": str(torch.__version__)}])
-
-
-def _spread(times: list[float]) -> Row:
-    return {"median": float(np.median(times)), "99th percentile": float(np.percentile(times, 99))}
 
 
 def _stages(watch: Stopwatch, protect: Protector, records: list[Record], repeats: int) -> Row:
@@ -141,7 +137,7 @@ def _beside_plain_torch(watch: Stopwatch, protect: Protector, cloud: Cloud, repe
         table.rows.append({"work": work, "PointSec": ours, "plain Torch": plain, "x": plain / ours})
 
     def papers_way(cloud: Cloud) -> None:
-        xyz = protect.perceiver.unpack(cloud)
+        xyz = protect.perceiver.unpack(cloud)[0]
         clusters = find_clusters(xyz, ground := find_ground(xyz))
         plain_torch.papers_way(model, sample_clusters(xyz, ground, clusters, model.config.points))
 

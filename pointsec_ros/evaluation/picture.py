@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.latent.mixture import nearest_component
+from pointsec_ros.arrays import Floats
+from pointsec_ros.clouds.boxes import class_colours
+from pointsec_ros.clouds.cloud import Cloud, usable_points
+from pointsec_ros.latent.mixture import component_means, nearest_component
 from pointsec_ros.pipeline import Scene
 
-_COLOURS = np.array(["#1f77d0", "#e02f2f", "#f09a12", "#6f9c6a"])
-_GROUND, _BACKGROUND = "#d9d9d9", "#8c8c8c"
+_GREY = "#d0d0d0"
 
 
 def draw_sweep(
@@ -21,35 +22,52 @@ def draw_sweep(
     figure = Figure((13.5, 5.3), layout="constrained")
     vehicle, public, holder = figure.subplots(1, 3)
     xyz, owned = cloud.coordinates(), scene.point_object >= 0
-    reach = float(np.clip(np.nanpercentile(np.abs(xyz[:, :2]), 95) if len(xyz) else 0, 5, 30))
+    reach, colours = reach_of(xyz), class_colours(classes)
     indices = np.array([classes.index(label) for label in scene.labels], int)
-
-    _top_view(vehicle, "On the vehicle: the sweep and its objects", reach)
-    _dots(vehicle, xyz[scene.is_ground], _GROUND, 0.3)
-    _dots(vehicle, xyz[~scene.is_ground & ~owned], _BACKGROUND, 0.3)
-    _dots(vehicle, xyz[owned], _COLOURS[indices[scene.point_object[owned]]], 0.8)
-
-    public.set(title="Without the key: classes, and noise", xticks=[], yticks=[], aspect="equal")
-    public.set(xlim=(-12, 12), ylim=(-12, 12), xlabel="latent space")
-    points = latent.coordinates()
-    _dots(public, points[:, 1:], _COLOURS[nearest_component(points, len(classes))], 2)
-
-    _top_view(holder, "With the key: the sweep, and purified objects", reach)
-    _dots(holder, xyz, _GROUND, 0.3)
-    _dots(holder, objects.coordinates(), _COLOURS[objects.column("label").ravel().astype(int)], 2)
+    found = colours[indices[scene.point_object[owned]]]
+    draw_top_view(
+        vehicle, "On the vehicle: the sweep and its objects", reach, xyz, xyz[owned], found
+    )
+    draw_latent(public, "Without the key: classes, and noise", latent, colours)
+    labels = objects.column("label").ravel().astype(int)
+    title = "With the key: the sweep, and purified objects"
+    draw_top_view(holder, title, reach, xyz, objects.coordinates(), colours[labels])
 
     names = [f"{name} ({scene.labels.count(name)})" for name in classes]
-    marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in _COLOURS]
+    marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
     figure.legend(marks, names, loc="outside lower center", ncols=len(classes), frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
 
 
-def _top_view(axes: Axes, title: str, reach: float) -> None:
+def reach_of(xyz: Floats) -> float:
+    offsets = np.abs(xyz[usable_points(xyz), :2])
+    return float(np.clip(np.percentile(offsets, 95) if len(offsets) else 0, 5, 30))
+
+
+def draw_top_view(
+    axes: Axes, title: str, reach: float, sweep: Floats, objects: Floats, colours: Floats
+) -> None:
     axes.set(
         title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="metres"
     )
+    _dots(axes, sweep, _GREY, 0.6)
+    for colour in np.unique(colours, axis=0):
+        _dots(axes, objects[(colours == colour).all(1)], tuple(colour), 1.2)
 
 
-def _dots(axes: Axes, points: np.ndarray, colour: str | np.ndarray, size: float) -> None:
-    axes.scatter(points[:, 0], points[:, 1], s=size, c=colour, linewidths=0)
+def draw_latent(axes: Axes, title: str, latent: Cloud, colours: Floats) -> None:
+    axes.set(title=title, xticks=[], yticks=[], aspect="equal", xlabel="latent space")
+    points, reach = latent.coordinates(), np.abs(component_means(len(colours))).max() + 7
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
+    for component, colour in enumerate(colours):
+        _dots(
+            axes,
+            points[nearest_component(points, len(colours)) == component, 1:],
+            tuple(colour),
+            2.5,
+        )
+
+
+def _dots(axes: Axes, points: Floats, colour: str | tuple[float, ...], size: float) -> None:
+    axes.plot(points[:, 0], points[:, 1], "o", color=colour, markersize=size, markeredgewidth=0)

@@ -9,7 +9,7 @@ from pointsec_ros import kernels
 from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.objects import to_latent
 from pointsec_ros.model import Model
-from pointsec_ros.purify.schedule import SCHEDULES
+from pointsec_ros.purify.schedule import PAPER
 from pointsec_ros.scene.objects import Objects
 
 
@@ -35,7 +35,7 @@ def papers_way(model: Model, objects: Objects) -> None:
     """One object at a time on the `paper` schedule, with the same networks."""
     with (
         mock.patch.object(kernels, "neighbours", neighbours),
-        mock.patch.object(model, "schedule", SCHEDULES["paper"]),
+        mock.patch.object(model, "schedule", PAPER),
     ):
         for index in range(len(objects)):
             seen = model.recognise(objects[index : index + 1])

@@ -10,8 +10,8 @@ from pointsec_ros.arrays import Bools
 from pointsec_ros.evaluation import peers
 from pointsec_ros.evaluation.tables import Cell, Table, percent
 from pointsec_ros.pipeline import Perceiver
-from pointsec_ros.training.street.layout import CLASSES, OTHER
-from pointsec_ros.training.sweeps import UNKNOWN, Sweep
+from pointsec_ros.training.labelling import UNKNOWN
+from pointsec_ros.training.sweeps import Sweep
 
 RANGE = 30.0  # metres
 
@@ -19,7 +19,11 @@ RANGE = 30.0  # metres
 def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table]:
     """Over the sweeps in which every point is labelled."""
     ground: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
-    overlap, patchworks = np.zeros((OTHER, 3)), defaultdict[str, peers.Patchwork](peers.Patchwork)
+    names = perceive.model.classes
+    overlap, patchworks = (
+        np.zeros((len(names) - 1, 3)),
+        defaultdict[str, peers.Patchwork](peers.Patchwork),
+    )
     for sweep in tqdm(sweeps, "sweeps", disable=None):
         if sweep.is_ground is None:
             continue
@@ -32,9 +36,9 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
         for name, is_ground in found.items():
             for group in (sweep.scene, "all"):
                 ground[group][name] += _f1_terms(is_ground[known], sweep.is_ground[known])
-        classes = np.array([*map(CLASSES.index, scene.labels), OTHER])[scene.point_object]
+        classes = np.array([*map(names.index, scene.labels), len(overlap)])[scene.point_object]
         near = known & (np.hypot(sweep.xyz[:, 0], sweep.xyz[:, 1]) <= RANGE)
-        for label in range(OTHER):
+        for label in range(len(overlap)):
             said, true = classes[near] == label, sweep.labels[near] == label
             overlap[label] += (said & true).sum(), said.sum(), true.sum()
     if not ground:
@@ -52,7 +56,7 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
             "precision": percent(both, said),
             "recall": percent(both, true),
         }
-        for name, (both, said, true) in zip(CLASSES, overlap, strict=False)
+        for name, (both, said, true) in zip(names, overlap, strict=False)
     ]
     yield Table(f"Classes from whole sweeps, per point within {RANGE:.0f} m (%)", rows)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 Cell = str | float | None
 
 
@@ -13,9 +15,13 @@ class Table:
     title: str
     rows: list[dict[str, Cell]] = field(default_factory=list)
 
-    def __str__(self) -> str:
+    def cells(self) -> list[list[str]]:
+        """The names of the columns, then each row."""
         columns = list(dict.fromkeys(name for row in self.rows for name in row))
-        lines = [columns, *([_text(row.get(name)) for name in columns] for row in self.rows)]
+        return [columns, *([_text(row.get(name)) for name in columns] for row in self.rows)]
+
+    def __str__(self) -> str:
+        lines = self.cells()
         widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
         rows = ("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
@@ -47,3 +53,7 @@ def report(tables: Iterable[Table], json_file: Path | None) -> None:
 
 def percent(part: float, whole: float = 1) -> float | None:
     return round(100 * float(part) / float(whole), 2) if whole else None
+
+
+def spread(times: list[float]) -> dict[str, Cell]:
+    return {"median": float(np.median(times)), "99th percentile": float(np.percentile(times, 99))}

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.kernels import cpu, cuda
-from pointsec_ros.kernels.cpu.grid import COLUMNS, GRID, MIN_POINTS
+from pointsec_ros.kernels.cpu.grid import COLUMNS, GRID, MIN_POINTS, PROBES
+from pointsec_ros.kernels.cpu.lanes import LANES
 from pointsec_ros.kernels.cpu.points import MAX_NEIGHBOURS
 from pointsec_ros.kernels.packing import Packing
 
@@ -71,7 +72,8 @@ def connected_clusters(xyz: Tensor, nodes: Tensor, masks: Tensor) -> Components:
     members, roots, total = _ints(xyz, 3, room).zero_()
     bounds = xyz.new_full((room, 6), torch.inf)
     _launch("link_columns", len(masks), masks, parents)
-    _launch("number_clusters", count, nodes, parents, sizes, numbers, roots, total)
+    seen = _ints(xyz, 2 * count + PROBES).zero_()
+    _launch("number_clusters", count, xyz, nodes, parents, seen, sizes, numbers, roots, total)
     _launch(
         "label_points", count, xyz, nodes, masks, parents, sizes, numbers, clusters, members, bounds
     )
@@ -105,6 +107,13 @@ def farthest_points(
     return chosen, distinct
 
 
+def farthest_rows(points: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """As `farthest_points`, of a batch (B, N, 3): rows of the batch once flattened."""
+    xyz = points.detach().flatten(0, 1)
+    members = torch.arange(len(xyz) + 1, dtype=torch.int32, device=xyz.device)
+    return farthest_points(xyz, members, members[:: points.shape[1]].contiguous(), size)
+
+
 def neighbours(queries: Tensor, asking: Packing, points: Tensor, among: Packing, k: int) -> Tensor:
     """(Q, k): for each query, the rows of the nearest points of its own object, nearest first.
 
@@ -120,14 +129,31 @@ def neighbours(queries: Tensor, asking: Packing, points: Tensor, among: Packing,
     return found
 
 
+def feature_neighbours(features: Tensor, k: int) -> Tensor:
+    """As `neighbours`, among objects (B, N, C) of k or more points in any number of dimensions."""
+    features, packing = features.detach().float(), Packing.whole(features)
+    if not on_gpu(features):
+        return neighbours(features.flatten(0, 1), packing, features.flatten(0, 1), packing, k)
+    with torch.autocast(features.device.type, enabled=False):
+        found = torch.cdist(features, features).topk(k, largest=False).indices.int()
+    return (found + packing.starts[:-1, None, None]).flatten(0, 1)
+
+
+def _gather_max(features: Tensor, rows: Tensor, record: int) -> tuple[Tensor, Tensor]:
+    (count, k), width = rows.shape, features.shape[1]
+    if width < LANES:
+        padded = _gather_max(torch.nn.functional.pad(features, (0, LANES - width)), rows, record)
+        return padded[0][:, :width].contiguous(), padded[1][:, :width]
+    pooled, winners = features.new_empty((count, width)), _ints(rows, count * record, width)
+    _launch("gather_max", pooled.numel(), features, width, rows, k, pooled, record, winners)
+    return pooled, winners
+
+
 class _GatherMax(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, features: Tensor, rows: Tensor) -> Tensor:
-        (count, k), width = rows.shape, features.shape[1]
-        record = int(context.needs_input_grad[0])
-        pooled, winners = features.new_empty((count, width)), _ints(rows, count * record, width)
-        _launch("gather_max", pooled.numel(), features, width, rows, k, pooled, record, winners)
-        context.winners, context.shape = winners, features.shape
+        pooled, context.winners = _gather_max(features, rows, int(context.needs_input_grad[0]))
+        context.shape = features.shape
         return pooled
 
     @staticmethod
@@ -138,4 +164,9 @@ class _GatherMax(torch.autograd.Function):
 
 def gather_max(features: Tensor, near: Tensor) -> Tensor:
     """(Q, C): each channel's maximum over the rows `near` (Q, k) of `features`."""
-    return _GatherMax.apply(features.float().contiguous(), near.contiguous())
+    return _GatherMax.apply(features.float().contiguous(), near.int().contiguous())
+
+
+def gather_argmax(features: Tensor, near: Tensor) -> Tensor:
+    """(Q, C): the row that gives each value of `gather_max`."""
+    return _gather_max(features.float().contiguous(), near.int().contiguous(), 1)[1]

@@ -24,7 +24,8 @@ def component_means(count: int) -> Floats:
 def nearest_component(latent: Floats, count: int) -> Ints:
     """For points (..., 3): the component whose lattice cell holds each, or -1 if none does."""
     side = _side(count)
-    cells = np.rint(latent / SPACING + (side - 1) / 2)
+    with np.errstate(invalid="ignore"):
+        cells = np.rint(latent / SPACING + (side - 1) / 2)
     inside = np.asarray(((cells >= 0) & (cells < side)).all(-1))
     index = np.where(inside[..., None], cells, 0).astype(np.int64) @ (side * side, side, 1)
     return np.where(inside & (index < count), index, -1)

@@ -12,7 +12,6 @@ from pointsec_ros.errors import CloudError
 from pointsec_ros.nodes import transport
 from pointsec_ros.nodes.exposure import is_exposed
 from pointsec_ros.nodes.listener import Listener, cloud_topics, resolve
-from pointsec_ros.nodes.mailbox import Mailbox
 from pointsec_ros.nodes.session import ros_node, spinning
 
 Finding = tuple[bool, str]
@@ -58,15 +57,15 @@ def _check_topic(node: Node, topic: str) -> Iterator[Finding]:
             yield False, f"{topic} {verdict} from the network, in clear: {fix}"
         else:
             yield True, f"{topic} stays on this host"
-    listener = Listener(node, topic, POINT_CLOUD, (mailbox := Mailbox()).put)
+    listener = Listener(node, topic, POINT_CLOUD, (heard := list[bytes]()).append)
     with spinning(node):
         time.sleep(_LISTENING)
     lossy = any(p.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for p in publishers)
     quality = "best effort" if lossy else "reliable"
-    arrived = f"{topic} is {quality}: {mailbox.received} clouds in {_LISTENING:g} s"
-    if listener.lost or not mailbox.received:
+    arrived = f"{topic} is {quality}: {len(heard)} clouds in {_LISTENING:g} s"
+    if listener.lost or not heard:
         yield False, f"{arrived}, {listener.lost} lost. Make it reliable, or {fix}"
-    if wire := mailbox.take(0):
+    for wire in heard[:1]:
         try:
             yield True, f"{arrived}, one with {len(Cloud.from_wire(wire).xyz)} usable points"
         except CloudError as error:

@@ -28,4 +28,4 @@ def main() -> None:
             return results
 
         outputs = [topics.LATENT_CLASSES, topics.LATENT_PARTS]
-        this.serve(classify, outputs, lambda: this.listen(POINT_CLOUD))
+        this.serve(outputs, lambda: this.listen(POINT_CLOUD, classify))

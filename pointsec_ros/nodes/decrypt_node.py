@@ -1,15 +1,21 @@
 """Protected messages in; the original sweep and its purified objects out, on this host only."""
 
 import os
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
+
 from pointsec_ros import topics
-from pointsec_ros.clouds.messages import POINT_CLOUD
+from pointsec_ros.arrays import Floats
+from pointsec_ros.clouds.boxes import boxes_of
+from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.errors import RefusedError
+from pointsec_ros.nodes import annotations
 from pointsec_ros.nodes.ingress import Ingress
 from pointsec_ros.nodes.settings import DecryptSettings
-from pointsec_ros.nodes.stage import stage
+from pointsec_ros.nodes.stage import Job, stage
 from pointsec_ros.nodes.transport import stay_on_host
 from pointsec_ros.restoration import Restoration
 from pointsec_ros.seal.keys import ReaderKeys
@@ -31,20 +37,37 @@ def main() -> None:
         state = _state_file(f"{this.node.get_fully_qualified_name()} {this.input}")
         guard = None if settings.allow_replay else ReplayGuard(state, settings.max_age)
 
-        def decrypt(wire: bytes) -> Publication:
+        def check(wire: bytes) -> Job:
             message = Restoration(keys, wire)
-            original = message.original()
-            if original.topic.type != POINT_CLOUD or not message.has_objects:
+            if not message.has_objects:
                 raise RefusedError("the message holds no sweep")
             if guard:
                 guard.admit(message.origin)
-            return {
-                topics.RESTORED: original.wire,
-                topics.OBJECTS: message.objects(device).to_wire(),
-            }
+            return partial(restore, message)
 
-        with Ingress(this.input, unconfined, this.mailbox.put) as ingress:
-            this.serve(decrypt, [topics.RESTORED, topics.OBJECTS], ingress.start)
+        def restore(message: Restoration) -> Publication:
+            objects, results = message.objects(device), Publication()
+            if message.has_original:
+                results[topics.RESTORED] = message.original().wire
+            results[topics.OBJECTS] = objects.to_wire()
+            if watched := [topic for topic in annotations.TOPICS if this.is_heard(topic)]:
+                boxes = list(boxes_of(*_parted(objects, message.classes)))
+                results |= {
+                    topic: annotations.annotate(topic, message.header, boxes, message.classes)
+                    for topic in watched
+                }
+            return results
+
+        with Ingress(
+            this.input, unconfined, lambda wire: this.admit(partial(check, wire))
+        ) as ingress:
+            this.serve([topics.RESTORED, topics.OBJECTS, *annotations.TOPICS], ingress.start)
+
+
+def _parted(objects: Cloud, classes: list[str]) -> tuple[list[str], list[Floats]]:
+    firsts = np.unique(objects.column("object"), return_index=True)[1]
+    labels = [classes[label] for label in objects.column("label").ravel()[firsts]]
+    return labels, np.split(objects.coordinates(np.float64), firsts)[1:]
 
 
 def _state_file(owner: str) -> Path:

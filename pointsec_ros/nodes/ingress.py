@@ -11,8 +11,11 @@ from multiprocessing.connection import Connection
 
 from pointsec_ros.clouds.messages import PROTECTED
 from pointsec_ros.nodes.listener import Listener
+from pointsec_ros.nodes.segments import clear_dead_segments
 from pointsec_ros.nodes.session import ros_node, spinning
 from pointsec_ros.nodes.transport import face_network
+
+_DEPTH = 64  # all publishers share it, so a burst of forgeries must not fill it
 
 
 class Ingress:
@@ -61,13 +64,14 @@ def _relay(topic: str, parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when this ends
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     face_network()
+    clear_dead_segments()
 
     def forward(wire: bytes) -> None:
         with suppress(OSError):
             parent.send_bytes(wire)
 
     with ros_node("pointsec_ingress", start_parameter_services=False) as node:
-        Listener(node, topic, PROTECTED, forward)
+        Listener(node, topic, PROTECTED, forward, _DEPTH)
         forward(b"listening")
         with spinning(node):
             parent.poll(None)  # readable only once the parent has gone

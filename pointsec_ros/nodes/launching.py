@@ -1,41 +1,68 @@
-"""What the launch files share: one node, with each of its parameters as a launch argument."""
+"""What the launch files share. `ros2 launch` may run outside the venv, so this needs only ROS."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+PERCEPTION = ("model", "device", "up", "origin")
+_DESCRIPTIONS = {
+    "topic": "The topic to read",
+    "keys": "This host's key folder, from 'pointsec keygen'",
+    "disclose": "What is public: none, class or position",
+    "objects_only": "Leave the original sweeps out for good",
+    "allow_replay": "Accept old messages, as from a bag",
+    "model": "A bundle's name or folder",
+    "device": "auto, cpu, cuda or cuda:N",
+    "up": "The cloud's up: auto, an axis such as z or -y, or x,y,z",
+    "origin": "Where the sensor is: auto, middle, or x,y,z",
+    "use_sim_time": "Take the time from /clock",
+    "namespace": "The namespace, one for each LiDAR",
+    "config": "A parameter file like config/pointsec.yaml",
+}
+Given = Mapping[str, str]
 
 
-def node_launch(executable: str, arguments: dict[str, str]) -> LaunchDescription:
-    """`arguments` maps a parameter to its description. One left empty keeps the config's value."""
-    arguments = arguments | {
-        "use_sim_time": "Take the time from /clock",
-    }
+def describe(
+    start: Callable[[Given], list[Any]], names: Iterable[str], **own: str
+) -> LaunchDescription:
+    """`start` gets each argument as text. One left empty keeps the config's value."""
+    described = {
+        name: _DESCRIPTIONS[name] for name in (*names, "use_sim_time", "namespace", "config")
+    } | own
 
-    def start(context: LaunchContext) -> list[Node]:
-        given = context.launch_configurations
-        values = {name: _typed(name, given[name]) for name in arguments if given[name]}
-        files = [given["config"]] if given["config"] else []
-        return [
-            Node(
-                package="pointsec_ros",
-                executable=executable,
-                name=executable,
-                namespace=given["namespace"] or "/",
-                parameters=[*files, values] if values else files,
-                output="screen",
-            )
-        ]
+    def begin(context: LaunchContext) -> list[Any]:
+        return start(context.launch_configurations)
 
-    described = arguments | {
-        "namespace": "The node's namespace, one for each LiDAR",
-        "config": "A parameter file like config/pointsec.yaml",
-    }
     declared = [
         DeclareLaunchArgument(n, default_value="", description=d) for n, d in described.items()
     ]
-    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+    return LaunchDescription([*declared, OpaqueFunction(function=begin)])
 
 
-def _typed(name: str, text: str) -> str | bool:
+def node(executable: str, given: Given, names: Iterable[str], **options: Any) -> Node:
+    values = {name: _typed(name, given[name]) for name in (*names, "use_sim_time") if given[name]}
+    files = [given["config"]] if given["config"] else []
+    return Node(
+        package="pointsec_ros",
+        executable=executable,
+        name=executable,
+        namespace=given["namespace"] or "/",
+        parameters=[*files, values] if values else files,
+        output="screen",
+        **options,
+    )
+
+
+def node_launch(executable: str, *names: str) -> LaunchDescription:
+    return describe(lambda given: [node(executable, given, names)], names)
+
+
+def _typed(name: str, text: str) -> Any:
     """The node converts its own parameters from text, but rclpy insists on a true boolean."""
-    return text.lower() in ("true", "1") if name == "use_sim_time" else text
+    if name == "use_sim_time":
+        return text.lower() in ("true", "1")
+    return ParameterValue(text, value_type=str)  # or launch would read `y` and `1,0,0` as YAML

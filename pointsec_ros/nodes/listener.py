@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
@@ -29,18 +30,28 @@ def cloud_topics(node: Node) -> list[str]:
 class Listener:
     """Reliable whenever every publisher is, because best effort loses most large clouds."""
 
-    def __init__(self, node: Node, topic: str, kind: str, receive: Callable[[bytes], None]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        kind: str,
+        receive: Callable[[bytes], None],
+        depth: int = RELIABLE.depth,
+    ) -> None:
         self._node, self._topic, self._kind, self._receive = node, topic, kind, receive
         self.name = resolve(node, topic)
-        self.lost = 0
+        self.lost, self._depth = 0, depth
         self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
-        node.create_timer(0.25, self._follow_publishers)
+        # Under use_sim_time the node's own clock may stand still, or run backwards.
+        node.create_timer(
+            0.25, self._follow_publishers, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
 
     def _subscribe(self, reliability: ReliabilityPolicy) -> Any:
         events = SubscriptionEventCallbacks(
             incompatible_qos=lambda _: self._follow_publishers(), message_lost=self._count_lost
         )
-        qos = QoSProfile(depth=RELIABLE.depth, reliability=reliability)
+        qos = QoSProfile(depth=self._depth, reliability=reliability)
         return self._node.create_subscription(
             message_class(self._kind),
             self._topic,

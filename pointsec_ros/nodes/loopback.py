@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from rclpy.node import Node
 from tqdm import tqdm
 
 from pointsec_ros import topics
@@ -24,6 +23,7 @@ from pointsec_ros.nodes.player import Player
 from pointsec_ros.nodes.processes import NodeProcess
 from pointsec_ros.nodes.session import ros_node, spinning
 from pointsec_ros.nodes.transport import host_only, stay_on_host
+from pointsec_ros.nodes.waiting import wait_until
 
 WATCHED = (topics.LATENT, topics.CLASSES, topics.LATENT_CLASSES, topics.RESTORED, topics.OBJECTS)
 
@@ -63,7 +63,8 @@ def run_nodes(clouds: Sequence[Cloud], keys: Path, device: str, seed: int) -> li
         for started in nodes:
             started.wait_for("ready")
         player.wait_for_listener(10)
-        _wait_for_graph(node)
+        wait_until(lambda: all(node.count_publishers(t.name[1:]) for t in WATCHED), 10)
+        time.sleep(1)  # the publishers learn of the match later
         protector = psutil.Process(nodes[0].process.pid)
 
         def records() -> Iterator[Record]:
@@ -75,19 +76,8 @@ def run_nodes(clouds: Sequence[Cloud], keys: Path, device: str, seed: int) -> li
         gc.freeze()  # a full collection here would stall the playing and the timing alike
         for number, sent in enumerate(player.play(records()), 1):
             trips[number].sent, trips[number].memory = sent, protector.memory_info().rss
-        deadline = time.monotonic() + 5
-        while len(trips[len(clouds)].heard) < len(WATCHED) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        wait_until(lambda: len(trips[len(clouds)].heard) == len(WATCHED), 5)
     return [trips[number] for number in range(1, len(clouds) + 1)]
-
-
-def _wait_for_graph(node: Node) -> None:
-    deadline = time.monotonic() + 10
-    while time.monotonic() < deadline and not all(
-        node.count_publishers(topic.name[1:]) for topic in WATCHED
-    ):
-        time.sleep(0.05)
-    time.sleep(1)
 
 
 def _note(trips: dict[int, Trip], topic: Topic, wire: bytes) -> None:

@@ -10,6 +10,7 @@ from rclpy.node import Node
 from pointsec_ros.clouds.records import Record, Topic
 from pointsec_ros.nodes.listener import resolve
 from pointsec_ros.nodes.session import RELIABLE, message_class
+from pointsec_ros.nodes.waiting import wait_until
 
 _log = logging.getLogger(__name__)
 
@@ -25,14 +26,9 @@ class Player:
         }
 
     def wait_for_listener(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while not any(
-            publisher.get_subscription_count() for publisher in self._publishers.values()
-        ):
-            if time.monotonic() > deadline:
-                _log.warning("nothing on this host listens yet: playing all the same")
-                return
-            time.sleep(0.05)
+        publishers = self._publishers.values()
+        if not wait_until(lambda: any(p.get_subscription_count() for p in publishers), seconds):
+            _log.warning("nothing on this host listens yet: playing all the same")
         time.sleep(0.5)  # the listener learns of the match later than we do
 
     def play(self, records: Iterable[Record], speed: float = 1.0) -> Iterator[float]:

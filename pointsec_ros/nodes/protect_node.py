@@ -16,13 +16,12 @@ def main() -> None:
         keys = VehicleKeys.load(settings.keys)  # before Torch, so that a mistake shows at once
         from pointsec_ros.pipeline import Protector
 
-        protect, clock = (
-            Protector(keys, settings.perceiver(), settings.disclose),
-            this.node.get_clock(),
+        protect = Protector(
+            keys, settings.perceiver(), settings.disclose, originals=not settings.objects_only
         )
+
+        def work(wire: bytes) -> topics.Publication:
+            return protect(Record(source, this.node.get_clock().now().nanoseconds, wire))
+
         disclosed = [] if settings.disclose == "none" else [topics.LATENT, topics.CLASSES]
-        this.serve(
-            lambda wire: protect(Record(source, clock.now().nanoseconds, wire)),
-            [topics.PROTECTED, *disclosed],
-            lambda: this.listen(POINT_CLOUD),
-        )
+        this.serve([topics.PROTECTED, *disclosed], lambda: this.listen(POINT_CLOUD, work))

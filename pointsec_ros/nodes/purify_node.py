@@ -12,8 +12,8 @@ def main() -> None:
     stay_on_host()
     with stage("purify_node", PurifySettings) as this:
         purify = this.settings.perceiver().purify
-        this.serve(
-            lambda wire: {topics.PURIFIED: purify(Cloud.from_wire(wire)).to_wire()},
-            [topics.PURIFIED],
-            lambda: this.listen(POINT_CLOUD),
-        )
+
+        def work(wire: bytes) -> topics.Publication:
+            return {topics.PURIFIED: purify(Cloud.from_wire(wire)).to_wire()}
+
+        this.serve([topics.PURIFIED], lambda: this.listen(POINT_CLOUD, work))

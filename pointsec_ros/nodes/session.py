@@ -11,18 +11,15 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
-from sensor_msgs.msg import PointCloud2
 
-from pointsec_ros.clouds.messages import POINT_CLOUD
 from pointsec_ros.nodes.transport import check_confinement
 
 RELIABLE = QoSProfile(depth=5)
 
 
 def message_class(kind: str) -> Any:
-    if kind == POINT_CLOUD:
-        return PointCloud2
-    return getattr(import_module("pointsec_ros.msg"), kind.rpartition("/")[2])
+    module, _, name = kind.replace("/", ".").rpartition(".")
+    return getattr(import_module(module), name)
 
 
 @contextmanager

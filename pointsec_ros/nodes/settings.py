@@ -23,18 +23,22 @@ class PurifySettings(Settings):
     device: Device = "auto"
     schedule: Literal["fast", "paper"] = Field("fast", description="The purifier's schedule")
     seed: int = Field(-1, description="Fixes the purifier's noise, for tests only; -1 does not")
+    up: str = Field("auto", description="The cloud's up: auto, an axis such as z or -y, or x,y,z")
+    origin: str = Field("auto", description="Where the sensor is: auto, middle, or x,y,z")
 
     def perceiver(self) -> "Perceiver":
         from pointsec_ros.pipeline import Perceiver
 
+        seed = self.seed if self.seed >= 0 else None
         return Perceiver(
-            self.model, self.device, self.schedule, self.seed if self.seed >= 0 else None
+            self.model, self.device, self.schedule, seed, up=self.up, origin=self.origin
         )
 
 
 class ProtectSettings(PurifySettings):
     keys: str = Field("", description="The vehicle's key folder")
     disclose: Literal["none", "class", "position"] = Field("class", description="What is public")
+    objects_only: bool = Field(False, description="Leave the original sweeps out for good")
 
 
 class DecryptSettings(Settings):

@@ -3,13 +3,31 @@
 import os
 import signal
 import sys
+import threading
 from importlib import import_module
 
 from pointsec_ros.errors import PointSecError
 
+_SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.5
+
+
+def _interrupt(*_: object) -> None:
+    """Once: a terminal and `ros2 launch` both send their signal."""
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    # The exception can be swallowed, as in an import or a destructor, or the clean-up can hang.
+    deadline = threading.Timer(_PATIENCE, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    raise KeyboardInterrupt
+
 
 def main(name: str) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _SIGNALS:
+        signal.signal(number, _interrupt)
+    sys.unraisablehook = lambda failure: (
+        None if failure.exc_type is KeyboardInterrupt else sys.__unraisablehook__(failure)
+    )
     # Threads spin while they wait for each other, so one that loses its core to the driver or to
     # another node stalls them all. Leave a core free; decrypt_node's little work needs only one.
     spare = 1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1)
@@ -17,7 +35,7 @@ def main(name: str) -> int:
     try:
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        pass
     except (PointSecError, OSError) as error:
         print(f"[ERROR] [{name}]: {error}", file=sys.stderr)
         return 1
@@ -28,4 +46,7 @@ def main(name: str) -> int:
             file=sys.stderr,
         )
         return 1
+    except Exception:
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # else the interrupt, disguised
+            raise
     return 0

@@ -14,6 +14,10 @@ from pointsec_ros.nodes.exposure import this_process_is_exposed
 PROFILES = Path(__file__).parent / "transports"
 ALLOW_CLEAR = "POINTSEC_ALLOW_CLEAR_ON_NETWORK"
 ENOUGH_UDP_BUFFER = 4 << 20
+LOSS_REMEDY = (
+    "run 'sysctl -w net.core.rmem_max=16777216' and restart, or start the driver with the "
+    "profile that 'pointsec doctor' names"
+)
 
 _HEAR_BY_UDP = "<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>"
 _PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"

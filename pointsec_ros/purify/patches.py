@@ -3,12 +3,16 @@
 import torch
 from torch import Tensor
 
+from pointsec_ros import kernels
+
 _CURVE_CELL = 0.1  # metres
 _CURVE_BITS = 8
 
 
-def deal_patches(xyz: Tensor, starts: Tensor, size: int, *, local: bool) -> tuple[Tensor, Tensor]:
-    """Rows of xyz (patches, size), each in a scattered order, and how many differ in each patch.
+def deal_patches(
+    xyz: Tensor, starts: Tensor, size: int, spread: int, *, local: bool
+) -> tuple[Tensor, Tensor]:
+    """Rows of xyz (patches, size), in the order of `spread_first`, and how many differ in each.
 
     A `local` patch is a compact piece of its object, at full density. Otherwise each patch is a
     thinned copy of the whole object.
@@ -23,12 +27,21 @@ def deal_patches(xyz: Tensor, starts: Tensor, size: int, *, local: bool) -> tupl
     owner = torch.repeat_interleave(pieces)
     piece = torch.arange(len(owner), device=device) - (pieces.cumsum(0) - pieces)[owner]
     first, end = (counts[owner] * (piece + step) // pieces[owner] for step in (0, 1))
-    distinct = (end - first)[:, None]
-    slots = torch.arange(size, device=device)
-    # The denoiser takes a patch's first few points as its coarse level, so they must be spread.
-    shuffled = (_scatter(size, device) + ((slots >= distinct).long() << 32)).argsort(1)
-    rows = (starts[owner] + first)[:, None] + shuffled.gather(1, slots % distinct)
-    return order[rows], distinct[:, 0].int()
+    distinct, slots = (end - first).int(), torch.arange(size, device=device)
+    rows = order[(starts[owner] + first)[:, None] + slots % distinct[:, None]]
+    return rows.gather(1, spread_first(xyz[rows], distinct, spread)), distinct
+
+
+def spread_first(points: Tensor, distinct: Tensor, count: int) -> Tensor:
+    """An order (B, N) that starts with `count` farthest points, the denoiser's coarse level.
+
+    Each object is its `distinct` points and then repeats of them, before and after.
+    """
+    size, distinct = points.shape[1], distinct[:, None].long()
+    slots = torch.arange(size, device=points.device).expand(len(points), -1)
+    chosen = kernels.farthest_rows(points, min(count, size))[0] % size % distinct
+    ranks = (slots + size).scatter_reduce(1, chosen, slots[:, :count], "amin")
+    return ranks.argsort(1).gather(1, slots % distinct)
 
 
 def _scatter(count: int, device: torch.device) -> Tensor:

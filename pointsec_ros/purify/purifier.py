@@ -1,16 +1,17 @@
 """Estimate each object's distortion, add noise to match, and denoise."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from pointsec_ros.bundle import Config
+from pointsec_ros.bundle import DEPTHS, Config
 from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.layers import packing_for
 from pointsec_ros.purify.denoiser import Denoiser
 from pointsec_ros.purify.distortion import estimate_distortion
-from pointsec_ros.purify.schedule import DEPTHS, Schedule, noise_levels
+from pointsec_ros.purify.schedule import Schedule, noise_levels
 
 _SIZE_BANDS = 4  # sparse objects look rougher, so each doubling of points has its own quartiles
 
@@ -39,17 +40,19 @@ class Purifier(nn.Module):
         packing = packing_for(self, points, distinct)
         rows, radii = packing.pack(points), _radii(points)
         for _ in range(schedule.rounds):
-            depth = packing.spread(
-                self.choose_depth(estimate_distortion(rows, packing) / radii, distinct)
-            )
+            distortions = estimate_distortion(rows.detach(), packing) / radii
+            depth = packing.spread(self.choose_depth(distortions, distinct, schedule))
             rows = self.diffuse(
                 rows, packing, depth, schedule.steps, lambda: packing.pack(draw(points))
             )
         return packing.unpack(rows)
 
-    def choose_depth(self, distortions: Tensor, distinct: Tensor) -> Tensor:
-        passed = (distortions[:, None] > self.quartiles[self._size_band(distinct)]).sum(1)
-        return (passed + 1) * DEPTHS[0]
+    def choose_depth(self, distortions: Tensor, distinct: Tensor, schedule: Schedule) -> Tensor:
+        passed = distortions[:, None] > self.quartiles[self._size_band(distinct)]
+        ladder = schedule.depths
+        # Sums of plain numbers: a tensor of the ladder would be an upload, which no graph can hold.
+        rises = (passed[:, i] * (b - a) for i, (a, b) in enumerate(pairwise(ladder)))
+        return sum(rises, torch.full_like(distinct, ladder[0], dtype=torch.long))
 
     def diffuse(
         self, rows: Tensor, packing: Packing, depth: Tensor, steps: int, noise: Callable[[], Tensor]
@@ -69,10 +72,13 @@ class Purifier(nn.Module):
             noisy = torch.lerp(clean, noisy, kept) + noise() * lower * (1 - kept).sqrt()
         return rows
 
+    def distortions(self, points: Tensor, distinct: Tensor) -> Tensor:
+        packing = packing_for(self, points, distinct)
+        return estimate_distortion(packing.pack(points), packing) / _radii(points)
+
     def calibrate(self, points: Tensor, distinct: Tensor) -> None:
         """Take the quartiles from clean objects. A size band with few takes those of all."""
-        packing = packing_for(self, points, distinct)
-        distortions = estimate_distortion(packing.pack(points), packing) / _radii(points)
+        distortions = self.distortions(points, distinct)
         shares, bands = torch.tensor([0.25, 0.5, 0.75]).to(distortions), self._size_band(distinct)
         for band in range(_SIZE_BANDS):
             own = distortions[bands == band]

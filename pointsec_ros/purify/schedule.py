@@ -4,28 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointsec_ros.bundle import DEPTHS, Denoising
 from pointsec_ros.errors import PointSecError
-
-DEPTHS = (5, 10, 15, 20)  # one for each quartile of the clean data's distortion
 
 
 @dataclass(frozen=True)
 class Schedule:
     rounds: int
     steps: int  # at most, in each round
+    depths: tuple[int, ...]  # for each quartile of distortion
 
     @property
     def single_pass(self) -> bool:
         return self.rounds == self.steps == 1
 
 
-SCHEDULES = {"fast": Schedule(rounds=1, steps=1), "paper": Schedule(rounds=4, steps=max(DEPTHS))}
+PAPER = Schedule(rounds=4, steps=max(DEPTHS), depths=DEPTHS)
 
 
-def find_schedule(name: str) -> Schedule:
-    if name not in SCHEDULES:
-        raise PointSecError(f"schedule must be one of {', '.join(SCHEDULES)}, not '{name}'")
-    return SCHEDULES[name]
+def find_schedule(name: str, denoiser: Denoising) -> Schedule:
+    if name not in ("fast", "paper"):
+        raise PointSecError(f"schedule must be fast or paper, not '{name}'")
+    return PAPER if name == "paper" else Schedule(denoiser.rounds, 1, denoiser.depths)
 
 
 def noise_levels() -> list[float]:

@@ -1,5 +1,6 @@
 """The object-sized clusters of what stands on the ground."""
 
+import logging
 from dataclasses import dataclass
 
 import torch
@@ -28,6 +29,9 @@ def find_clusters(xyz: Tensor, ground: Ground) -> Clusters:
     kept = ((counts > 0) & (extents.norm(dim=1) <= MAX_LENGTH)).nonzero()[:, 0]
     kept = kept[roots[kept].argsort()]
     if len(kept) > MAX_OBJECTS:
+        logging.getLogger(__name__).warning(
+            "over the limit of %d objects: the smallest get no class", MAX_OBJECTS
+        )
         kept = kept[counts[kept].topk(MAX_OBJECTS).indices]
     objects = torch.full_like(counts, -1)
     objects[kept] = torch.arange(len(kept), dtype=torch.int32, device=xyz.device)

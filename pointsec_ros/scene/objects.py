@@ -37,11 +37,9 @@ def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) 
 
 def sample_batch(points: Tensor, size: int) -> Objects:
     """Objects (B, N, 3) that come without a scene."""
-    xyz, (count, each, _) = points.flatten(0, 1), points.shape
-    members = torch.arange(len(xyz) + 1, dtype=torch.int32, device=xyz.device)
-    chosen, distinct = kernels.farthest_points(xyz, members, members[::each].contiguous(), size)
-    sampled = xyz.index_select(0, chosen.flatten()).view(count, size, 3)
-    return Objects(sampled, distinct, xyz.new_full((count, 3), torch.nan))
+    chosen, distinct = kernels.farthest_rows(points, size)
+    sampled = points.flatten(0, 1).index_select(0, chosen.flatten()).view(len(points), size, 3)
+    return Objects(sampled, distinct, points.new_full((len(points), 3), torch.nan))
 
 
 def bounding_balls(points: Tensor) -> tuple[Tensor, Tensor]:
@@ -51,6 +49,11 @@ def bounding_balls(points: Tensor) -> tuple[Tensor, Tensor]:
     return centre, radius.clamp_min(1e-6)
 
 
+def in_unit_ball(points: Tensor) -> Tensor:
+    centre, radius = bounding_balls(points)
+    return (points - centre) / radius
+
+
 def align_upright(points: Tensor, setting: Tensor) -> tuple[Tensor, Tensor]:
     """Turn each centred object about z until it is longest along x, and stand it on z = 0.
 
@@ -58,8 +61,8 @@ def align_upright(points: Tensor, setting: Tensor) -> tuple[Tensor, Tensor]:
     """
     x, y, z = points.unbind(2)
     yaw = 0.5 * torch.atan2(2 * (x * y).sum(1, keepdim=True), (x * x - y * y).sum(1, keepdim=True))
-    bearing = torch.atan2(setting[:, 1:2], setting[:, :1]) - yaw
-    sight = torch.cat([bearing.cos(), bearing.sin()], 1).nan_to_num(0)
+    bearing = torch.atan2(setting[:, 1:2], setting[:, :1]).nan_to_num(0) - yaw
+    sight = torch.cat([bearing.cos(), bearing.sin()], 1) * setting[:, :1].isfinite()
     cos, sin = yaw.cos(), yaw.sin()
     flat = torch.stack([cos * x + sin * y, cos * y - sin * x], 2)
     flat = torch.where(sight[:, None] < 0, -flat, flat)  # mirrored to be seen from one quadrant

@@ -18,7 +18,7 @@ from pointsec_ros.errors import RefusedError
 from pointsec_ros.seal.keys import MAX_READERS, ReaderKeys, VehicleKeys
 from pointsec_ros.seal.signatures import ORIGIN, SIGNATURE_SIZE, Origin, verify
 
-MAGIC, VERSION = b"PSEC", 1
+MAGIC, VERSION = b"PSEC", 2
 ORIGINAL, OBJECTS = 0, 1  # the two boxes of an envelope
 
 _LEAD = struct.Struct("<4sHHII")  # magic, version, readers, size of each box
@@ -111,7 +111,7 @@ def open_envelope(keys: ReaderKeys, header: Header, envelope: Wire) -> Opened:
     if len(view) < _LEAD.size or view[:4] != MAGIC:
         raise RefusedError("the message is not a PointSec envelope")
     _, version, readers, *sizes = _LEAD.unpack_from(view)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise RefusedError(f"the message has format {version}: altered, or from a newer PointSec")
     wraps_start = _LEAD.size + ORIGIN.size
     ends = list(itertools.accumulate([wraps_start + readers * _WRAP_SIZE, *sizes]))

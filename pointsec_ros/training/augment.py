@@ -7,7 +7,6 @@ from numpy.random import Generator
 
 from pointsec_ros.kernels.cpu.grid import MIN_POINTS
 from pointsec_ros.training.examples import SIMULATED, Example
-from pointsec_ros.training.street.layout import OTHER
 from pointsec_ros.training.street.solids import yaw_matrix
 
 
@@ -22,7 +21,7 @@ def vary_shape(example: Example, rng: Generator) -> Example:
     return replace(example, xyz=xyz * (rng.choice([-1, 1]), 1, 1) @ turn)
 
 
-def vary_road_object(example: Example, rng: Generator) -> Example:
+def vary_road_object(example: Example, rng: Generator, *, background: bool) -> Example:
     xyz = example.xyz
     xyz = xyz[rng.integers(len(xyz), size=768)] if len(xyz) > 768 else rng.permutation(xyz)
     lowest, kept = xyz[:, 2].min(), np.ones(len(xyz), bool)
@@ -40,7 +39,7 @@ def vary_road_object(example: Example, rng: Generator) -> Example:
         xyz = xyz[kept]
     clearance = example.clearance + float(xyz[:, 2].min() - lowest) + rng.normal(0, 0.03)
     warp = (np.eye(3) + rng.normal(0, 0.025, (3, 3))) * rng.normal(1, 0.035)
-    if example.label == OTHER and rng.random() < 0.5:  # a stretched wall or bush is still one
+    if background and rng.random() < 0.5:  # a stretched wall or bush is still one
         warp = warp * np.exp(rng.normal(0, 0.2, 3))
     warp = warp * (rng.choice([-1, 1]), 1, 1) @ yaw_matrix(rng.uniform(0, 7))
     place, xyz = xyz[0] * (1, 1, 0) * np.exp(rng.normal(0, 0.15)), xyz - xyz[0]

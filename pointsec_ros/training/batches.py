@@ -11,6 +11,7 @@ from torch import Tensor
 from pointsec_ros import kernels
 from pointsec_ros.arrays import Floats
 from pointsec_ros.bundle import Config
+from pointsec_ros.clouds.boxes import BACKGROUND
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.scene.objects import Objects
 from pointsec_ros.training.augment import vary_road_object, vary_shape
@@ -23,9 +24,23 @@ class Batch:
     labels: Tensor
     parts: Tensor | None
 
+    def __getitem__(self, rows: slice) -> "Batch":
+        parts = None if self.parts is None else self.parts[rows]
+        return Batch(self.objects[rows], self.labels[rows], parts)
+
+    def with_points(self, points: Tensor) -> "Batch":
+        return replace(self, objects=replace(self.objects, points=points))
+
+
+def join(batches: list[Batch]) -> Batch:
+    fields = zip(*(vars(batch.objects).values() for batch in batches), strict=True)
+    parts = [batch.parts for batch in batches if batch.parts is not None]
+    labels = torch.cat([batch.labels for batch in batches])
+    return Batch(Objects(*map(torch.cat, fields)), labels, torch.cat(parts) if parts else None)
+
 
 def collate(examples: list[Example], size: int, device: torch.device) -> Batch:
-    xyz, starts = _ragged(examples, device)
+    xyz, starts = ragged(examples, device)
     members = torch.arange(len(xyz), dtype=torch.int32, device=device)
     chosen, distinct = kernels.farthest_points(xyz, members, starts, size)
     clearance = torch.tensor([[example.clearance] for example in examples], device=device)
@@ -37,7 +52,7 @@ def collate(examples: list[Example], size: int, device: torch.device) -> Batch:
     return Batch(Objects(xyz[chosen], distinct, setting), labels, chosen_parts)
 
 
-def _ragged(examples: list[Example], device: torch.device) -> tuple[Tensor, Tensor]:
+def ragged(examples: list[Example], device: torch.device) -> tuple[Tensor, Tensor]:
     xyz = np.concatenate([example.xyz for example in examples], dtype=np.float32)
     starts = np.cumsum([0] + [len(example.xyz) for example in examples], dtype=np.int32)
     return torch.from_numpy(xyz).to(device), torch.from_numpy(starts).to(device)
@@ -59,17 +74,21 @@ class Sampler:
 
     def patches(self, count: int) -> Objects:
         """Pieces of objects at full density, as the purifier meets them outside the classifier."""
-        rows, distinct = deal_patches(
-            *(ragged := _ragged(self._draw(count), self.device)), self.config.points, local=True
-        )
+        drawn = ragged(self._draw(count), self.device)
+        rows, distinct = deal_patches(*drawn, self.config.points, self.config.spread, local=True)
         picked = torch.from_numpy(self.rng.permutation(len(rows))[:count])
         unknown = torch.full((count, 3), torch.nan, device=self.device)
-        return Objects(ragged[0][rows[picked]], distinct[picked], unknown)
+        return Objects(drawn[0][rows[picked]], distinct[picked], unknown)
 
     def _draw(self, count: int) -> list[Example]:
         picks = self.cumulative.searchsorted(self.rng.random(count) * self.cumulative[-1])
-        augment = vary_road_object if self.config.metric else vary_shape
-        return [augment(self.examples[pick], self.rng) for pick in picks]
+        drawn = [self.examples[pick] for pick in picks]
+        if not self.config.metric:
+            return [vary_shape(example, self.rng) for example in drawn]
+        return [
+            vary_road_object(e, self.rng, background=self.config.classes[e.label] == BACKGROUND)
+            for e in drawn
+        ]
 
 
 def _weights(examples: list[Example], balance: float) -> Floats:

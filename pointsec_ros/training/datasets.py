@@ -11,6 +11,7 @@ from tqdm import tqdm
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.training.examples import DataSet, in_scenes, read_npz
 from pointsec_ros.training.harvest import harvest, seen_otherwise, simulated_examples
+from pointsec_ros.training.labelling import own_labelling
 from pointsec_ros.training.shapes import read_published
 from pointsec_ros.training.street.layout import CLASSES
 from pointsec_ros.training.sweeps import read_sweeps
@@ -19,10 +20,18 @@ _VIEWS = 12  # of each real sweep, while there are few
 _ENOUGH_EXAMPLES = 100_000
 
 
+def road_classes(root: Path) -> tuple[str, ...]:
+    if own := own_labelling(root):
+        return own.classes
+    return (
+        read_npz(root / "objects.npz", "").classes if (root / "objects.npz").exists() else CLASSES
+    )
+
+
 def road_objects(root: Path, split: str) -> DataSet:
     """The ready-cut objects, where the folder has them."""
     path = root / "objects.npz"
-    return read_npz(path, split) if path.exists() else DataSet(CLASSES, [])
+    return read_npz(path, split) if path.exists() else DataSet(road_classes(root), [])
 
 
 def road_training_set(root: Path, skip: Sequence[str], simulated: int, rng: Generator) -> DataSet:
@@ -35,6 +44,12 @@ def road_training_set(root: Path, skip: Sequence[str], simulated: int, rng: Gene
                 data.examples.extend(harvest(seen_otherwise(sweep, rng), rng))
     if not data.examples:
         raise PointSecError(f"no labelled objects or sweeps in {root}: see docs/training.md")
+    if own_labelling(root) and (
+        unseen := set(range(len(data.classes))) - set(data.labels.tolist())
+    ):
+        raise PointSecError(
+            f"no cluster in {root} is mostly of the class '{data.classes[min(unseen)]}'"
+        )
     if data.classes == CLASSES:
         for found in tqdm(
             islice(simulated_examples(rng), simulated), "simulated sweeps", simulated

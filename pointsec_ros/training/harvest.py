@@ -7,14 +7,16 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from pointsec_ros.arrays import Ints
 from pointsec_ros.kernels.cpu.grid import MIN_POINTS
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
 from pointsec_ros.training.examples import SIMULATED, Example
+from pointsec_ros.training.labelling import UNKNOWN
 from pointsec_ros.training.street.layout import OTHER, random_street
 from pointsec_ros.training.street.scanner import Scan, Sensor, scan
 from pointsec_ros.training.street.solids import yaw_matrix
-from pointsec_ros.training.sweeps import UNKNOWN, Sweep
+from pointsec_ros.training.sweeps import Sweep
 
 _MOST_POINTS = 768
 _MAJORITY = 0.55
@@ -28,11 +30,14 @@ def harvest(sweep: Sweep, rng: Generator) -> Iterator[Example]:
     clusters = find_clusters(xyz, ground)
     heights = ground.heights.numpy()
     for members in np.split(clusters.members.numpy(), clusters.starts.numpy())[1:-1]:
-        votes = np.bincount(sweep.labels[members] - UNKNOWN)
-        label = int(votes.argmax()) + UNKNOWN
-        if label != UNKNOWN and votes.max() >= _MAJORITY * len(members):
+        if (label := majority_label(sweep.labels[members])) != UNKNOWN:
             kept = rng.permutation(members)[:_MOST_POINTS]
             yield Example(sweep.xyz[kept], label, sweep.scene, float(heights[members].min()))
+
+
+def majority_label(labels: Ints) -> int:
+    votes = np.bincount(labels - UNKNOWN)
+    return int(votes.argmax()) + UNKNOWN if votes.max() >= _MAJORITY * len(labels) else UNKNOWN
 
 
 def seen_otherwise(sweep: Sweep, rng: Generator) -> Sweep:

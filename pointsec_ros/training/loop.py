@@ -13,13 +13,18 @@ _RATE = 4e-3
 _SAVE_EVERY = 60.0  # seconds
 
 
+def lengthened(steps: int, length: float) -> int:
+    return max(1, round(steps * length))
+
+
 def optimise(
     network: nn.Module,
     loss_of_batch: Callable[[], Tensor],
     steps: int,
     checkpoint: Path,
+    pace: float = 1,
 ) -> None:
-    """Train for `steps` in all, going on from `checkpoint` if it exists."""
+    """Train for `steps` in all, going on from `checkpoint` if it exists. `pace` scales the rate."""
     parameters = list(network.parameters())
     hidden = [p for p in parameters if p.ndim == 2 and min(p.shape) >= 16]
     rest = [p for p in parameters if p.ndim != 2 or min(p.shape) < 16]
@@ -32,15 +37,17 @@ def optimise(
     # Without hardware for it, bfloat16 is many times slower than float32.
     half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     network.train()
-    progress = tqdm(range(done, steps), checkpoint.stem, steps, initial=done, mininterval=2)
+    progress = tqdm(
+        range(done, steps), checkpoint.stem, steps, initial=done, mininterval=2, delay=1
+    )
     for step in progress:
-        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+        with torch.enable_grad(), torch.autocast(device.type, torch.bfloat16, enabled=half):
             loss = loss_of_batch()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(parameters, 2.0, error_if_nonfinite=True)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = _RATE * min(
-                (step + 1) / 50, 1, 1.4 * (1 - step / steps)
+            optimiser.param_groups[0]["lr"] = (
+                pace * _RATE * min((step + 1) / 50, 1, 1.4 * (1 - step / steps))
             )
             optimiser.step()
             optimiser.zero_grad()
@@ -55,6 +62,7 @@ def optimise(
 def _save(
     path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], step: int
 ) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     tensors = {"step": torch.tensor(step)}
     tensors |= {f"network/{name}": value for name, value in network.state_dict().items()}
     for number, optimiser in enumerate(optimisers):

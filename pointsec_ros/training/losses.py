@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pointsec_ros.bundle import DEPTHS
 from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.flows import PointFlow, gaussian_nll
 from pointsec_ros.model import Model
-from pointsec_ros.purify.schedule import DEPTHS
 from pointsec_ros.scene.objects import Objects, bounding_balls
 from pointsec_ros.training.batches import Batch
 
@@ -32,15 +32,17 @@ def denoising_loss(model: Model, objects: Objects, shaken_share: float) -> Tenso
     return ((restored - packing.pack(clean)) / packing.spread(spread)[:, None]).square().mean()
 
 
-def latent_loss(model: Model, batch: Batch, purified_share: float) -> Tensor:
-    """PointFlowGMM's three losses, and a cross-entropy that sharpens the mixture's borders."""
-    objects = batch.objects
-    points = model.normalise(objects.points)[0]
+def latent_loss(model: Model, batch: Batch, probe: Tensor, purified_share: float) -> Tensor:
+    """PointFlowGMM's three losses, and a cross-entropy that sharpens the mixture's borders.
+
+    The batch is normalised. Its first objects are purified, and the encoder sees `probe` added.
+    """
+    objects, points = batch.objects, batch.objects.points
     if some := round(len(points) * purified_share):
         with torch.no_grad():
             purified = model.purifier(points[:some], objects.distinct[:some], model.schedule)
         points = torch.cat([purified, points[some:]])
-    encoding = model.encoder(replace(objects, points=points))
+    encoding = model.encoder(replace(objects, points=points + probe))
     loss = functional.cross_entropy(encoding.class_scores, batch.labels, label_smoothing=0.1)
     if encoding.part_scores is not None and batch.parts is not None:
         scores, parts = encoding.part_scores.flatten(0, 1), batch.parts.flatten()

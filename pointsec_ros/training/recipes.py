@@ -1,8 +1,11 @@
 """The size of each bundle's networks, and how long they train."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from pointsec_ros.bundle import Level, Network
+from pointsec_ros.bundle import Denoising, Level, Network
+
+VICTIM_STEPS = 3000
 
 
 @dataclass(frozen=True)
@@ -10,12 +13,14 @@ class Recipe:
     metric: bool
     points: int
     code: int
-    denoiser: Network
+    denoiser: Denoising
     encoder: Network
     batch: int
     denoiser_steps: int
     encoder_steps: int
-    shaken_share: float  # of each batch that trains the denoiser
+    stand_ins: bool  # whether the denoiser learns from attacks on them, and from what they see
+    shaken_share: float  # of each batch that trains the denoiser, where there are no stand-ins
+    attacked_share: float  # of each batch that trains the encoder
     purified_share: float  # of each batch that trains the encoder
 
 
@@ -24,41 +29,57 @@ def _network(width: int, summary: int, *levels: tuple[int, int, int, int]) -> Ne
     return Network(width=width, levels=tuple(stages), summary=summary)
 
 
+def _denoising(network: Network, **settings: Any) -> Denoising:
+    return Denoising(**dict(network), **settings)
+
+
 RECIPES = {
     "lidar": Recipe(
         metric=True,
         points=128,
         code=16,
-        denoiser=_network(32, 64, (24, 16, 48, 0)),
+        denoiser=_denoising(_network(32, 64, (24, 16, 48, 0))),
         encoder=_network(16, 192, (40, 12, 48, 1), (10, 10, 96, 1)),
         batch=128,
-        denoiser_steps=3000,
+        denoiser_steps=4500,
         encoder_steps=20000,
+        stand_ins=False,
         shaken_share=0.6,
+        attacked_share=0.5,
         purified_share=0.75,
     ),
     "modelnet40": Recipe(
         metric=False,
         points=1024,
         code=48,
-        denoiser=_network(32, 128, (256, 12, 64, 1), (48, 12, 96, 1)),
+        denoiser=_denoising(
+            _network(32, 320, (256, 12, 64, 1), (64, 12, 128, 1), (16, 12, 192, 1)),
+            damage=0.025,
+            polish=True,
+            rounds=2,
+            depths=(8, 8, 10, 12),
+        ),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
-        denoiser_steps=4000,
+        denoiser_steps=14000,
         encoder_steps=19500,
+        stand_ins=True,
         shaken_share=0,
+        attacked_share=0.5,
         purified_share=0.65,
     ),
     "shapenetpart": Recipe(
         metric=False,
         points=1024,
         code=32,
-        denoiser=_network(32, 64, (256, 12, 48, 0), (48, 12, 64, 0)),
+        denoiser=_denoising(_network(32, 64, (256, 12, 48, 0), (48, 12, 64, 0))),
         encoder=_network(32, 256, (256, 16, 64, 1), (64, 16, 112, 1), (16, 12, 160, 1)),
         batch=24,
         denoiser_steps=1200,
         encoder_steps=6500,
+        stand_ins=False,
         shaken_share=0,
+        attacked_share=0,
         purified_share=0.2,
     ),
 }

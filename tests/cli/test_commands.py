@@ -143,7 +143,6 @@ def fails(tmp_path, capsys):
 def test_bad_input(fails, keys, sweeps, tmp_path):
     vehicle, good = ("--keys", keys / "vehicle"), Record.of(sweeps[0])
     cut = write(tmp_path / "cut", [good, replace(good, time_ns=2**60, wire=good.wire[:-99])])
-    fails("message 2: the message is cut short", "protect", cut, *vehicle)
     fails("does not exist", "protect", tmp_path / "nothing", *vehicle)
     fails("no vehicle keys", "protect", cut, "--keys", keys / "reader")
     fails("no model 'lidr'", "purify", cut, "--model", "lidr")
@@ -151,6 +150,30 @@ def test_bad_input(fails, keys, sweeps, tmp_path):
     fails("is empty", "protect", tmp_path / "empty.bin", *vehicle)
     flat = Cloud.from_records(Header(1), np.ones(5, [("x", "f4"), ("y", "f4")]))
     fails("no field 'z'", "protect", write(tmp_path / "flat", [Record.of(flat)]), *vehicle)
+
+
+def test_a_bad_cloud_is_one_line_and_the_next_works(keys, sweeps, tmp_path, caplog, capsys):
+    first, last = Record.of(sweeps[0]), Record.of(sweeps[2])
+    bag = write(tmp_path / "in", [replace(first, wire=first.wire[:-99]), last])
+    assert run("protect", bag, tmp_path / "safe", "--keys", keys / "vehicle") == 0
+    assert run("decrypt", tmp_path / "safe", tmp_path / "back", "--keys", keys / "reader") == 0
+    assert contents(tmp_path / "back") == contents(bag)
+    assert run("purify", bag, tmp_path / "pure") == 1
+    assert [cloud.header for cloud in read_clouds(tmp_path / "pure")] == [sweeps[2].header]
+    assert run("classify", bag) == 1
+    assert capsys.readouterr().out.count("vehicle") == 1
+    assert [cloud.header for cloud in read_clouds(bag)] == [sweeps[2].header]
+    assert (
+        len([line for line in caplog.messages if "message 1" in line and "cut short" in line]) == 4
+    )
+
+
+def test_objects_only(keys, sweeps, fails, tmp_path):
+    bag, reader = write(tmp_path / "in", [Record.of(sweeps[0])]), ("--keys", keys / "reader")
+    assert run("protect", bag, tmp_path / "safe", "--keys", keys / "vehicle", "--objects-only") == 0
+    fails("objects only", "decrypt", tmp_path / "safe", *reader)
+    assert run("decrypt", tmp_path / "safe", tmp_path / "objects", *reader, "--purified") == 0
+    assert len(next(read_clouds(tmp_path / "objects"))) > 500
 
 
 def test_bad_protected_input(fails, bag, protected, keys, other_keys, tmp_path):

@@ -67,6 +67,7 @@ def test_missing_returns_are_left_out():
     [
         ({"width": 11}, "data is short"),
         ({"width": 1 << 24}, "over the limit"),
+        ({"width": (1 << 32) - 1, "height": (1 << 32) - 1}, "over the limit"),
         ({"fields": PLAIN.fields[:2]}, "no field 'z'"),
         ({"point_step": 8}, "lies outside"),
         ({"fields": (Field("x", 0, 9),)}, "unknown datatype"),

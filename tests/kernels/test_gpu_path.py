@@ -110,7 +110,7 @@ def test_a_gpu_finds_the_scene_that_the_cpu_finds(perceiver, sweeps):
 
 
 def test_running_out_of_gpu_memory_costs_one_sweep(vehicle, perceiver, sweeps, monkeypatch):
-    def exhausted(_):
+    def exhausted(*_, **__):
         raise torch.OutOfMemoryError
 
     protect, record = Protector(vehicle, perceiver), Record.of(sweeps[0])

@@ -97,3 +97,12 @@ def test_connected_clusters(put, xyz):
         np.testing.assert_allclose(
             extents[index], np.ptp(xyz[clusters == index], axis=0), atol=1e-5
         )
+
+
+def test_a_dual_return_counts_once(put):
+    post = np.array([(5, 0, 0.05 * step) for step in range(10)], np.float32)
+    xyz = put(np.vstack([post[:9]] * 3 + [post + np.float32([0, 4, 0])] * 2))
+    place = kernels.cell_extremes(xyz)[0]
+    nodes, masks = kernels.stack_columns(xyz, place, xyz.new_full((kernels.GRID,) * 2, -1))[1:]
+    clusters = kernels.connected_clusters(xyz, nodes, masks).clusters
+    assert clusters.tolist() == [-1] * 27 + [0] * 20

@@ -78,3 +78,21 @@ def test_gather_max_and_its_gradient(put):
     wins = np.zeros((60, 19))
     np.add.at(wins, (np.take_along_axis(near, gathered.argmax(1), 1), np.arange(19)), 1)
     np.testing.assert_array_equal(source.grad.cpu(), wins)
+
+
+@pytest.mark.parametrize(("size", "width", "k"), [(21, 5, 20), (1001, 12, 20), (700, 3, 1)])
+def test_neighbours_in_any_dimension(put, size, width, k):
+    features = np.random.default_rng(0).normal(size=(2, size, width)).astype(np.float32)
+    near = kernels.feature_neighbours(put(features), k).cpu().numpy().reshape(2, size, k)
+    for index, (own, rows) in enumerate(zip(features, near, strict=True)):
+        gaps = np.linalg.norm(own[:, None] - own, axis=2)
+        found = np.take_along_axis(gaps, rows - index * size, 1)
+        np.testing.assert_allclose(found, np.sort(gaps)[:, :k], atol=2e-3)
+
+
+@pytest.mark.parametrize("width", [3, 16, 37])
+def test_the_rows_that_hold_each_maximum(put, width):
+    rng = np.random.default_rng(0)
+    features, near = rng.normal(size=(50, width)).astype(np.float32), rng.integers(50, size=(9, 7))
+    winners = kernels.gather_argmax(put(features), put(near)).cpu().numpy()
+    np.testing.assert_array_equal(features[winners, np.arange(width)], features[near].max(1))

@@ -41,6 +41,11 @@ class Bench:
         self.until(publisher.get_subscription_count)
         return publisher
 
+    def subscribed_as(self, publisher):
+        """The reliability that the topic's one subscriber asks for."""
+        found = self.node.get_subscriptions_info_by_topic(publisher.topic_name)
+        return found[0].qos_profile.reliability if len(found) == 1 else None
+
     @staticmethod
     def until(condition):
         deadline = time.monotonic() + 30

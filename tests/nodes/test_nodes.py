@@ -91,12 +91,7 @@ def test_best_effort_then_reliable_and_the_newest_wins(bench, sweeps):
 
     bench.node.destroy_publisher(lossy)
     points = bench.publisher(POINTS, 50)
-    bench.until(
-        lambda: (
-            bench.node.get_subscriptions_info_by_topic(points.topic_name)[0].qos_profile.reliability
-            == 1
-        )
-    )
+    bench.until(lambda: bench.subscribed_as(points) == points.qos_profile.reliability)
     burst = [bytes(replace(sweeps[0], header=Header(stamp)).to_wire()) for stamp in range(1, 31)]
     for wire in burst:
         points.publish(wire)

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pointsec_ros import PointSecError, load_model
+from pointsec_ros.bundle import DEPTHS
 from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.purify.distortion import NEIGHBOURS, estimate_distortion
 from pointsec_ros.purify.patches import deal_patches
-from pointsec_ros.purify.schedule import DEPTHS, noise_levels
+from pointsec_ros.purify.schedule import noise_levels
 
 
 def walls(noise, count=4, size=128):
@@ -89,7 +90,7 @@ def test_noise_is_unpredictable_unless_seeded():
 def test_patches_hold_each_point_once_and_never_mix_objects(sizes, local):
     starts = torch.tensor([0, *sizes]).cumsum(0)
     xyz = torch.randn(sum(sizes), 3, generator=torch.Generator().manual_seed(0))
-    rows, distinct = deal_patches(xyz, starts, 16, local=local)
+    rows, distinct = deal_patches(xyz, starts, 16, 4, local=local)
     dealt = torch.cat([patch[:count] for patch, count in zip(rows, distinct, strict=True)])
     assert sorted(dealt.tolist()) == list(range(sum(sizes)))
     owners = torch.repeat_interleave(starts.diff())[rows]

@@ -33,6 +33,10 @@ class Truth:
     codes: Floats
     residuals: Floats  # what anyone with the object and the models can work out
 
+    def first(self, size: int) -> "Truth":
+        """Of the points that a view shows."""
+        return replace(self, points=self.points[:, :size], residuals=self.residuals[:, :size])
+
     @property
     def early(self) -> np.ndarray:
         """The first half of the sweeps, on which an attack may learn."""
@@ -82,7 +86,7 @@ def _sweeps(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Iterator[dict[str,
         # Only the key holder can tell which public row is which object.
         symbols = from_gaussian(latent - component_means(count)[nearest_component(latent, count)])
         rows = {row.tobytes(): index for index, row in enumerate(symbols)}
-        order = np.array([rows[row.tobytes()] for row in arrays["symbols"]])
+        order = np.array([rows[row.tobytes()] for row in arrays["symbols"][:, : latent.shape[1]]])
         yield {
             **{name: arrays[name] for name in ("classes", "distinct", "codes")},
             "sweep": np.full(objects, number),

@@ -11,6 +11,7 @@ from pointsec_ros.evaluation.audit.scores import CONFIDENCE
 from pointsec_ros.evaluation.tables import Table
 from pointsec_ros.pipeline import Perceiver
 
+AUDITED_SWEEPS = 200
 HOLDS, LEAKS, NO_CONTROL = "holds", "LEAKS", "not shown: the control held too"
 
 
@@ -19,7 +20,9 @@ def audit(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Table:
     truth, default, rotation = capture(perceiver, clouds, rng)
     size = f"{len(truth.sweep)} objects in {len(set(truth.sweep))} sweeps"
     table = Table(f"Attacks without the key: {size}, {CONFIDENCE:.2%} intervals")
-    results = (attack(truth, view, flow, rng) for view in (rotation, default))
+    results = (
+        attack(truth.first(view.latent.shape[1]), view, flow, rng) for view in (rotation, default)
+    )
     for (name, control), (_, ours) in zip(*results, strict=True):
         verdict = LEAKS if ours.beats_chance else HOLDS if control.beats_chance else NO_CONTROL
         scores = {"chance": ours.chance, "rotation": str(control), "default": str(ours)}

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from pointsec_ros.errors import PointSecError
 from pointsec_ros.evaluation.paper import privacy, recognition
 from pointsec_ros.evaluation.paper.encoded import Encoded, encode
 from pointsec_ros.evaluation.tables import Table
@@ -20,10 +19,6 @@ _MOST_TRAINING_SHAPES = 3000
 def paper_tables(
     model: Model, training: DataSet, testing: DataSet, picture: Path | None
 ) -> Iterator[Table]:
-    if (testing.classes, testing.parts) != (model.config.classes, model.config.parts):
-        raise PointSecError(
-            "the model was trained on other classes: 'pointsec train' one on this set"
-        )
     rng = np.random.default_rng(0)
     key, share = RotationKey.random(rng), _MOST_TRAINING_SHAPES / len(training.examples)
     train = encode(model, training.only(rng.random(len(training.examples)) < share))

@@ -34,6 +34,7 @@ MAX_SLAB_GAP = 7
 SLAB_GAP_GROWTH = 0.1  # slabs a metre of range: a 16-beam sensor's rings are 0.035 m a metre apart
 NEAR = 20.0  # within this range low nodes join only those they touch, to keep people off walls
 MIN_POINTS = 10
+HASH_X, HASH_Y, HASH_Z, PROBES = 73856093, 19349663, 83492791, 32
 
 GROUND = -2  # in place of a point's node
 UNUSABLE = -1
@@ -178,13 +179,39 @@ def link_columns(count: int, masks: Ints, parents: Ints) -> None:
                                 root = min(root, other_root)
 
 
+@njit(inline="always")
+def _is_new(xyz: Floats, i: int, seen: Ints, slots: int) -> bool:
+    """False for the second of a dual return. `seen` is a hash table of indices, plus one."""
+    bits = xyz[i].view(np.uint32)
+    slot = (bits[0] * HASH_X + bits[1] * HASH_Y + bits[2] * HASH_Z & 0xFFFFFFFF) % slots
+    for probe in range(slot, slot + PROBES):
+        j = seen[probe] - 1
+        if j < 0:
+            seen[probe] = i + 1
+            return True
+        if xyz[j, 0] == xyz[i, 0] and xyz[j, 1] == xyz[i, 1] and xyz[j, 2] == xyz[i, 2]:
+            return False
+    return True
+
+
 @njit(cache=True)
 def number_clusters(
-    count: int, nodes: Ints, parents: Ints, sizes: Ints, numbers: Ints, roots: Ints, total: Ints
+    count: int,
+    xyz: Floats,
+    nodes: Ints,
+    parents: Ints,
+    seen: Ints,
+    sizes: Ints,
+    numbers: Ints,
+    roots: Ints,
+    total: Ints,
 ) -> None:
+    """A size counts distinct points, and no further than it takes to be a cluster."""
     for i in range(count):
         if nodes[i] >= 0:
             root = _root_halving(parents, nodes[i])
+            if sizes[root] >= MIN_POINTS or not _is_new(xyz, i, seen, 2 * count + 1):
+                continue
             sizes[root] += 1
             if sizes[root] == MIN_POINTS:
                 numbers[root], roots[total[0]] = total[0], root

@@ -1,20 +1,14 @@
 """Numba kernels over lists of points."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import njit, prange, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit, prange
 
 from pointsec_ros.arrays import Bytes, Floats, Ints
+from pointsec_ros.kernels.cpu.lanes import GROUP, LANES, fill_keys, pool, sift
 
 CANDIDATES = 2048  # farthest points are chosen among this many of an object's, evenly spread
 MAX_NEIGHBOURS = 32
-NO_NEIGHBOUR = 0x7FFFFFFF
-_LANES = 16  # queries searched together
-_RANKS = 8  # sorted together; with the key, they fit the registers of any SIMD unit
+_SHARES = 64  # into which light work is cut for the threads
 
 
 @njit(cache=True, parallel=True)
@@ -71,36 +65,10 @@ def farthest_points(
             chosen[owner, j] = chosen[owner, j - found]
 
 
-@intrinsic
-def _sift(_: Any, keys: Any, best: Any) -> Any:
-    """Move each lane's _RANKS smallest keys, in order, to `best`; the others stay in `keys`.
-
-    An insertion without branches, in vector registers: LLVM does not find this form by itself.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.IntType(32), _LANES)
-        source, target = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-
-        def row(array: Any, index: Any) -> Any:
-            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
-
-        ranks = [cgutils.alloca_once_value(builder, vector(NO_NEIGHBOUR)) for _ in range(_RANKS)]
-        with cgutils.for_range(builder, builder.extract_value(source.shape, 0)) as loop:
-            key = builder.load(row(source, loop.index), align=4)
-            for rank in ranks:
-                held = builder.load(rank)
-                nearer = builder.icmp_signed("<", key, held)
-                builder.store(builder.select(nearer, key, held), rank)
-                key = builder.select(nearer, held, key)
-            builder.store(key, row(source, loop.index), align=4)
-        for index, rank in enumerate(ranks):
-            builder.store(builder.load(rank), row(target, cgutils.intp_t(index)), align=4)
-
-    return types.void(keys, best), emit
+@njit(cache=True, inline="always")
+def _smallest(keys: Ints, k: int, best: Ints) -> None:
+    for rank in range(0, k, GROUP):
+        sift(keys, best[rank:])  # type: ignore[call-arg]
 
 
 @njit(cache=True, parallel=True)
@@ -117,26 +85,35 @@ def neighbours(
     found: Ints,
 ) -> None:
     for owner in prange(len(distinct)):
-        across = np.zeros((3, _LANES), np.float32)
-        keys = np.empty((distinct[owner], _LANES), np.int32)
-        best = np.empty((MAX_NEIGHBOURS, _LANES), np.int32)
-        for first in range(query_starts[owner], query_starts[owner + 1], _LANES):
-            lanes = min(_LANES, int(query_starts[owner + 1]) - first)
+        own = points[starts[owner] : starts[owner] + distinct[owner]]
+        across = np.zeros((points.shape[1], LANES), np.float32)
+        minima = np.empty((-(-len(own) // GROUP), LANES), np.int32)
+        keys = np.empty((len(minima) * GROUP, LANES), np.int32)
+        shortlist = np.empty((k * GROUP, LANES), np.int32)
+        best = np.empty((MAX_NEIGHBOURS, LANES), np.int32)
+        for first in range(query_starts[owner], query_starts[owner + 1], LANES):
+            lanes = min(LANES, int(query_starts[owner + 1]) - first)
             for lane in range(lanes):
-                for axis in range(3):
+                for axis in range(len(across)):
                     across[axis, lane] = queries[first + lane, axis]
-            for j in range(len(keys)):
-                row = starts[owner] + j
-                px, py, pz = points[row, 0], points[row, 1], points[row, 2]
-                for lane in range(_LANES):
-                    dx, dy, dz = across[0, lane] - px, across[1, lane] - py, across[2, lane] - pz
-                    bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)
-                    keys[j, lane] = bits & ~index_mask | j
-            for rank in range(0, k, _RANKS):
-                _sift(keys, best[rank:])  # type: ignore[call-arg]
+            fill_keys(own, across, keys, minima, index_mask)  # type: ignore[call-arg]
+            if k == 1:
+                _smallest(minima, k, best)
+            elif len(minima) < 3 * k:
+                _smallest(keys, k, best)
+            else:  # the k nearest all lie in the k groups with the least minima
+                _smallest(minima, k, best)
+                for rank in range(k):
+                    for lane in range(LANES):
+                        row = best[rank, lane] & index_mask & -GROUP
+                        for member in range(GROUP):
+                            shortlist[rank * GROUP + member, lane] = keys[
+                                np.uint64(row + member), lane
+                            ]
+                _smallest(shortlist, k, best)
             for lane in range(lanes):
                 for rank in range(k):
-                    key = best[rank if rank < len(keys) else 0, lane]
+                    key = best[rank if rank < len(own) else 0, lane]
                     found[first + lane, rank] = starts[owner] + (key & index_mask)
 
 
@@ -151,18 +128,11 @@ def gather_max(
     record: int,
     winners: Ints,
 ) -> None:
-    for i in prange(count // width):
-        best, first = pooled[i], features[rows[i, 0]]
-        for channel in range(width):
-            best[channel] = first[channel]
-        for rank in range(1, k):
-            values = features[rows[i, rank]]
-            for channel in range(width):
-                value, held = values[channel], best[channel]
-                best[channel] = value if value > held else held
-        for rank in range(k - 1 if record else -1, -1, -1):
-            row, winner = rows[i, rank], winners[i]
-            values = features[row]
-            for channel in range(width):
-                holder = row if rank == k - 1 else winner[channel]
-                winner[channel] = row if values[channel] == best[channel] else holder
+    unrecorded = np.empty((_SHARES, width + LANES), np.int32)
+    for share in prange(_SHARES):
+        for i in range(
+            len(pooled) * np.int64(share) // _SHARES, len(pooled) * np.int64(share + 1) // _SHARES
+        ):
+            holders = winners[i] if record else unrecorded[share]
+            for channel in range(0, width, LANES):
+                pool(features, rows[i], pooled[i], holders, min(channel, width - LANES))  # type: ignore[call-arg]

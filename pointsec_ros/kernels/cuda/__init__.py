@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointsec_ros.kernels.cpu import grid, points
+from pointsec_ros.kernels.cpu import grid, lanes, points
 
 BLOCK = 256
 # Rounding as the CPU does keeps the two devices' grids and clusters alike.
@@ -17,7 +17,7 @@ _ONE_BLOCK_AN_ITEM = ("farthest_points",)
 
 
 def source(block: int = BLOCK) -> str:
-    constants = {"BLOCK": block} | vars(grid) | vars(points)
+    constants = {"BLOCK": block} | vars(grid) | vars(lanes) | vars(points)
     lines = [
         f"#define {name} ({value}{'f' * isinstance(value, float)})"
         for name, value in constants.items()

@@ -129,11 +129,25 @@ extern "C" __global__ void link_columns(int count, const int* masks, int* parent
   }
 }
 
+__device__ bool is_new(const float* xyz, int i, int* seen, unsigned slots) {
+  const unsigned* bits = (const unsigned*)(xyz + 3 * i);
+  const unsigned slot = (bits[0] * HASH_X + bits[1] * HASH_Y + bits[2] * HASH_Z) % slots;
+  for (unsigned probe = slot; probe < slot + PROBES; ++probe) {
+    const int j = atomicCAS(seen + probe, 0, i + 1) - 1;
+    if (j < 0) return true;
+    const float *own = xyz + 3 * i, *other = xyz + 3 * j;
+    if (own[0] == other[0] && own[1] == other[1] && own[2] == other[2]) return false;
+  }
+  return true;
+}
+
 extern "C" __global__ void number_clusters(
-    int count, const int* nodes, int* parents, int* sizes, int* numbers, int* roots, int* total) {
+    int count, const float* xyz, const int* nodes, int* parents, int* seen, int* sizes, int* numbers,
+    int* roots, int* total) {
   ITEM;
   if (nodes[i] < 0) return;
   const int root = root_of(parents, nodes[i]);
+  if (sizes[root] >= MIN_POINTS || !is_new(xyz, i, seen, 2 * count + 1)) return;
   if (atomicAdd(sizes + root, 1) + 1 == MIN_POINTS) roots[numbers[root] = atomicAdd(total, 1)] = root;
 }
 

@@ -1,4 +1,4 @@
-"""What format 1 stored must open in every later release. Never make these files again.
+"""What each format stored must open in every later release. Never make these files again.
 
 Their keys are test keys, and protect nothing.
 """
@@ -8,10 +8,12 @@ import json
 import shutil
 import struct
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.numpy
+import zstandard
 from cryptography.hazmat.primitives import hashes, hpke, serialization
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -22,36 +24,41 @@ from pointsec_ros import read_clouds
 from pointsec_ros.cli.main import main
 from pointsec_ros.seal.keys import VehicleKeys
 
-STORED = Path(__file__).parent / "1"
-BAG = str(STORED / "protected.mcap")
-EXPECTED = json.loads((STORED / "expected.json").read_text())
+KEYS = Path(__file__).parent / "1/keys"
+
+
+@pytest.fixture(params=[1, 2])
+def stored(request):
+    folder = Path(__file__).parent / str(request.param)
+    expected = json.loads((folder / "expected.json").read_text())
+    return SimpleNamespace(version=request.param, bag=str(folder / "protected.mcap"), **expected)
 
 
 @pytest.fixture
 def keys(tmp_path):
-    folder = shutil.copytree(STORED / "keys", tmp_path / "keys")
+    folder = shutil.copytree(KEYS, tmp_path / "keys")
     for path in folder.rglob("*.key"):
         path.chmod(0o600)  # git does not keep this
     return folder
 
 
-def assert_objects(xyz):
-    assert len(xyz) == EXPECTED["object_points"]
-    np.testing.assert_allclose(xyz[::50], EXPECTED["every_50th_object_point"], atol=0.002)
+def assert_objects(stored, xyz):
+    assert len(xyz) == stored.object_points
+    np.testing.assert_allclose(xyz[::50], stored.every_50th_object_point, atol=0.002)
 
 
-def test_the_stored_bag_opens_whole(keys, tmp_path):
+def test_the_stored_bag_opens_whole(stored, keys, tmp_path):
     assert VehicleKeys.load(keys / "vehicle").readers
-    assert main(["decrypt", BAG, str(tmp_path / "out"), "--keys", str(keys / "reader")]) == 0
+    assert main(["decrypt", stored.bag, str(tmp_path / "out"), "--keys", str(keys / "reader")]) == 0
     with AnyReader([tmp_path / "out"]) as bag:
         note, sweep = (data for *_, data in bag.messages())
     assert b"sealed too" in note
-    assert hashlib.sha256(sweep).hexdigest() == EXPECTED["original_sha256"]
+    assert hashlib.sha256(sweep).hexdigest() == stored.original_sha256
     assert (
         main(
             [
                 "decrypt",
-                BAG,
+                stored.bag,
                 str(tmp_path / "objects"),
                 "--keys",
                 str(keys / "reader"),
@@ -60,18 +67,18 @@ def test_the_stored_bag_opens_whole(keys, tmp_path):
         )
         == 0
     )
-    assert_objects(next(read_clouds(tmp_path / "objects")).xyz)
+    assert_objects(stored, next(read_clouds(tmp_path / "objects")).xyz)
 
 
-@pytest.mark.parametrize("extra", [[], ["--vehicle", str(STORED / "keys/vehicle/vehicle.pub")]])
-def test_the_stored_classes_read_without_a_key(extra, capsys):
-    assert main(["classify", BAG, "--json", *extra]) == 0
-    assert sorted(json.loads(capsys.readouterr().out)["labels"]) == EXPECTED["labels"]
+@pytest.mark.parametrize("extra", [[], ["--vehicle", str(KEYS / "vehicle/vehicle.pub")]])
+def test_the_stored_classes_read_without_a_key(stored, extra, capsys):
+    assert main(["classify", stored.bag, "--json", *extra]) == 0
+    assert sorted(json.loads(capsys.readouterr().out)["labels"]) == stored.labels
 
 
-def test_the_specification_alone_opens_it():
+def test_the_specification_alone_opens_it(stored):
     """docs/security.md step by step, with none of PointSec's code."""
-    with AnyReader([Path(BAG)]) as bag:
+    with AnyReader([Path(stored.bag)]) as bag:
         connection, _, data = next(bag.messages(bag.topics["/pointsec/protected"].connections))
         message = bag.deserialize(data, connection.msgtype)
     envelope, stamp, frame = (
@@ -80,17 +87,20 @@ def test_the_specification_alone_opens_it():
         message.header.frame_id,
     )
     magic, version, readers, first, second = struct.unpack_from("<4sHHII", envelope)
-    assert (magic, version, readers, len(envelope)) == (b"PSEC", 1, 1, 160 + first + second + 64)
+    assert (magic, version, readers, len(envelope)) == (
+        b"PSEC",
+        stored.version,
+        1,
+        160 + first + second + 64,
+    )
     boxes = envelope[160 : 160 + first], envelope[160 + first : -64]
 
     header = struct.pack("<qI", stamp.sec * 10**9 + stamp.nanosec, len(frame)) + frame.encode()
     digests = b"".join(hashlib.sha256(box).digest() for box in boxes)
-    vehicle = serialization.load_pem_public_key((STORED / "keys/vehicle/vehicle.pub").read_bytes())
+    vehicle = serialization.load_pem_public_key((KEYS / "vehicle/vehicle.pub").read_bytes())
     vehicle.verify(envelope[-64:], b"pointsec/1 envelope" + header + envelope[:160] + digests)
 
-    identity = serialization.load_pem_private_key(
-        (STORED / "keys/reader/reader.key").read_bytes(), None
-    )
+    identity = serialization.load_pem_private_key((KEYS / "reader/reader.key").read_bytes(), None)
     suite = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
     secret = suite.decrypt(envelope[80:160], identity, info=b"pointsec/1 key" + envelope[16:80])
     box_key, mask_key = (
@@ -102,7 +112,11 @@ def test_the_specification_alone_opens_it():
         plain = AESGCM(box_key).decrypt(number.to_bytes(12, "little"), box, None)
         text, body = struct.unpack_from("<II", plain)
         bodies.append(plain[8 + text : 8 + text + body])
-    assert hashlib.sha256(bodies[0]).hexdigest() == EXPECTED["original_sha256"]
+        if stride := json.loads(plain[8 : 8 + text]).get("stride"):
+            planes = np.frombuffer(zstandard.decompress(bodies[-1]), np.uint8)
+            head, rest = np.split(planes, [len(planes) % stride])
+            bodies[-1] = head.tobytes() + rest.reshape(stride, -1).cumsum(1, np.uint8).T.tobytes()
+    assert hashlib.sha256(bodies[0]).hexdigest() == stored.original_sha256
 
     a = safetensors.numpy.load(bodies[1])
     stream = (
@@ -122,4 +136,6 @@ def test_the_specification_alone_opens_it():
     points = (u - np.tanh(c[..., 3:6])) / np.exp(3 / (1 + np.exp(-c[..., :3]))) * a["radii"] + a[
         "centres"
     ]
-    assert_objects(np.vstack([p[:count] for p, count in zip(points, a["distinct"], strict=True)]))
+    assert_objects(
+        stored, np.vstack([p[:count] for p, count in zip(points, a["distinct"], strict=True)])
+    )

@@ -1,0 +1,67 @@
+"""`evaluate` on the test split of a data set."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+import torch
+
+from pointsec_ros.bundle import read_config, shipped_bundles
+from pointsec_ros.cli.common import perceiver
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.evaluation.accuracy import object_table
+from pointsec_ros.evaluation.paper.run import paper_tables
+from pointsec_ros.evaluation.road import sweep_tables
+from pointsec_ros.evaluation.robustness.effort import EFFORTS
+from pointsec_ros.evaluation.robustness.road import attacked_object_table, attacked_sweep_tables
+from pointsec_ros.evaluation.robustness.run import draw_attacks, robustness_tables
+from pointsec_ros.evaluation.robustness.study import Study
+from pointsec_ros.evaluation.tables import Table, report
+from pointsec_ros.model import load_model
+from pointsec_ros.training.datasets import is_road_set, road_classes, road_objects, shape_set
+from pointsec_ros.training.sweeps import read_sweeps
+from pointsec_ros.victims.catalogue import load_victim
+
+_OTHER_CLASSES = "the model was trained on other classes: 'pointsec train' one on this set"
+
+
+def evaluate_data_set(options: Namespace) -> None:
+    report((_road_tables if is_road_set(options.data) else _shape_tables)(options), options.json)
+
+
+def _road_tables(options: Namespace) -> Iterator[Table]:
+    if options.victim:
+        raise PointSecError("--victim takes a set of shapes: attack road objects with --attack")
+    perceive, objects = perceiver(options), road_objects(options.data, "test")
+    if road_classes(options.data) != perceive.model.config.classes:
+        raise PointSecError(_OTHER_CLASSES)
+    tables = list(sweep_tables(perceive, read_sweeps(options.data, "test")))
+    if objects.examples:
+        tables.append(object_table("Test objects, after purification (%)", perceive.model, objects))
+    if not tables:
+        raise PointSecError(f"no labelled test sweeps or objects in {options.data}")
+    yield from tables
+    if options.attack:
+        torch.manual_seed(0)
+        if objects.examples:
+            yield attacked_object_table(perceive.model, objects)
+        yield from attacked_sweep_tables(perceive, read_sweeps(options.data, "test"))
+
+
+def _shape_tables(options: Namespace) -> Iterator[Table]:
+    training, testing = (shape_set(options.data, split) for split in ("train", "test"))
+    fitting = (name for name in shipped_bundles() if read_config(name).classes == testing.classes)
+    name = options.model or next(fitting, "modelnet40")
+    model = load_model(name, options.device, options.schedule, options.seed)
+    own = options.attack or not options.victim
+    if own and (testing.classes, testing.parts) != (model.config.classes, model.config.parts):
+        raise PointSecError(_OTHER_CLASSES)
+    if not options.victim and not options.attack:
+        yield from paper_tables(model, training, testing, options.picture)
+        return
+    victims = [load_victim(path, testing.classes, model.device) for path in options.victim]
+    study = Study(model, training, testing, EFFORTS[options.effort], options.work, options.seed)
+    yield from robustness_tables(
+        study, victims, options.tables, options.objects, own=options.attack
+    )
+    if options.picture and victims:
+        draw_attacks(options.picture, study, victims[0])

@@ -1,0 +1,67 @@
+"""`evaluate`: a data set, a drive, or a folder of drives."""
+
+from argparse import Namespace
+from pathlib import Path
+from zipfile import ZipFile, is_zipfile
+
+from pointsec_ros.cli.common import perceiver, portable
+from pointsec_ros.clouds.sources import recordings_in
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.fleet import run_fleet
+from pointsec_ros.staging import refuse_existing
+
+_SET_MARKS = (
+    "objects.npz",
+    "sweeps",
+    "sequences",
+    "synsetoffset2category.txt",
+    "*/test/*.off",
+    "test_objectdataset*.h5",
+)
+
+
+def evaluate(options: Namespace) -> None:
+    source = options.data
+    if _is_data_set(source):
+        from pointsec_ros.cli.data_sets import evaluate_data_set
+
+        return evaluate_data_set(options)
+    if options.victim:
+        raise PointSecError(f"--victim needs a data set of shapes, which {source} is not")
+    if (fleet := recordings_in(source)) or options.ray:
+        if options.labels or options.json:
+            raise PointSecError("--labels and --json are for one drive, without --ray")
+        outputs = {
+            path: options.out / f"{name}.html"
+            for name, path in (fleet or {source.name: source}).items()
+        }
+        run_fleet(f"{__name__}:report_drive", portable(options), outputs, options.ray)
+        print(f"reports in {options.out}")
+        return None
+    output = options.out / f"{source.resolve().name}.html"
+    for path in (output, output.with_suffix(".json")):
+        refuse_existing(path)
+    print(
+        report_drive(options, source, output),
+        f"report in {output}, figures in {output.with_suffix('.json')}",
+        sep="\n",
+    )
+    if options.json:
+        options.json.write_bytes(output.with_suffix(".json").read_bytes())
+    return None
+
+
+def report_drive(options: Namespace, source: Path, output: Path) -> str:
+    from pointsec_ros.evaluation.drive.passage import Witness
+    from pointsec_ros.evaluation.drive.report import Drive, write_report
+
+    path = source / "velodyne" if (source / "velodyne").is_dir() else source
+    drive = Drive(path, options.topic, options.labels, options.sweeps)
+    return "\n".join(map(str, write_report(perceiver(options, Witness), drive, output)))
+
+
+def _is_data_set(path: Path) -> bool:
+    if path.suffix == ".npz" and is_zipfile(path):
+        with ZipFile(path) as file:
+            return "class_names.npy" in file.namelist()
+    return path.is_dir() and any(any(path.glob(mark)) for mark in _SET_MARKS)

@@ -1,0 +1,1 @@
+"""The report on one recorded drive, which needs no labels."""

@@ -1,0 +1,121 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from pointsec_ros import read_clouds
+from pointsec_ros.clouds.records import Record
+
+GOOD = ("a.mcap", "monday/a.mcap", "monday/b")
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory, sweeps, write):
+    folder = tmp_path_factory.mktemp("fleet")
+    for name, cloud in zip(GOOD, sweeps, strict=True):
+        write(folder / name, [Record.of(cloud)])
+    (folder / "bad.db3").write_text("not a bag")
+    return folder
+
+
+def protect(command, fleet, output, keys):
+    return [command, "protect", fleet, output, "--keys", keys / "vehicle", "--seed", "0"]
+
+
+def objects(run, keys, bag):
+    output = bag.with_suffix(".ply")
+    assert (
+        run(
+            "decrypt",
+            bag,
+            output,
+            "--keys",
+            keys / "reader",
+            "--purified",
+        )
+        == 0
+    )
+    return next(read_clouds(output)).xyz
+
+
+@pytest.fixture(scope="module")
+def on_cores(command, fleet, keys, tmp_path_factory):
+    """A run in which the first worker to begin an output is killed."""
+    output = tmp_path_factory.mktemp("out")
+    with subprocess.Popen(
+        protect(command, fleet, output, keys), stderr=subprocess.PIPE, text=True
+    ) as process:
+        while not any(output.rglob(".unfinished*")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        next(
+            child
+            for child in psutil.Process(process.pid).children()
+            if "spawn_main" in str(child.cmdline())
+        ).kill()
+        return output, process.communicate()[1], process.returncode
+
+
+def test_a_bad_bag_and_a_killed_worker_stop_no_others(on_cores, run, keys, sweeps, tmp_path):
+    output, log, status = on_cores
+    assert status == 1
+    assert "bad.db3 failed: cannot read the bag" in log
+    assert "1 of 4 recordings failed" in log
+    assert not list(output.rglob(".unfinished*"))
+    for index, (name, cloud) in enumerate(zip(GOOD, sweeps, strict=True)):
+        assert (
+            run(
+                "decrypt",
+                output / f"{name}.protected",
+                tmp_path / str(index),
+                "--keys",
+                keys / "reader",
+            )
+            == 0
+        )
+        assert next(read_clouds(tmp_path / str(index))).to_wire() == cloud.to_wire()
+
+
+def test_a_rerun_skips_finished_work(on_cores, command, fleet, keys):
+    before = {path: path.stat().st_mtime_ns for path in on_cores[0].rglob("*.mcap")}
+    again = subprocess.run(
+        protect(command, fleet, on_cores[0], keys), capture_output=True, text=True, check=False
+    )
+    assert "3 of 4 recordings are done already" in again.stderr
+    assert {path: path.stat().st_mtime_ns for path in on_cores[0].rglob("*.mcap")} == before
+
+
+def test_two_ray_nodes_give_the_same_results(on_cores, command, fleet, keys, run, tmp_path):
+    pytest.importorskip("ray")
+    alone = ["unshare", "--net", "--map-root-user"]  # Ray listens on every interface it finds
+    if subprocess.run([*alone, "ip", "link", "set", "lo", "up"], check=False).returncode:
+        pytest.skip("needs a network namespace of its own")
+    commands = [
+        protect(command, fleet, tmp_path, keys),
+        [command, "evaluate", fleet / "monday/b", "--out", tmp_path],
+    ]
+    done = subprocess.run(
+        [
+            *alone,
+            sys.executable,
+            Path(__file__).with_name("ray_cluster.py"),
+            json.dumps(commands, default=str),
+        ],
+        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "1 of 4 recordings failed" in done.stderr
+    assert done.stdout.splitlines()[-1] == "2 nodes, statuses [1, 0]"
+    assert json.loads((tmp_path / "b.json").read_text())["Rate"][0]["sweeps"] == 1
+    for name in GOOD:
+        ours, theirs = (
+            objects(run, keys, folder / f"{name}.protected") for folder in (on_cores[0], tmp_path)
+        )
+        assert abs(ours - theirs).max() < 0.002

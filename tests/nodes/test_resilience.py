@@ -1,0 +1,168 @@
+"""What a vehicle does to its nodes."""
+
+import fcntl
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import PointCloud2
+
+from pointsec_ros import topics
+from pointsec_ros.clouds.messages import Header
+from pointsec_ros.clouds.records import POINTS, Record, Topic
+from pointsec_ros.nodes.processes import NodeProcess
+from pointsec_ros.nodes.segments import clear_dead_segments
+from pointsec_ros.pipeline import Protector
+
+EXAMPLE = Path(__file__).parents[2] / "examples/count_classes.py"
+WAIT = 30
+
+
+def stamped(cloud, stamp):
+    return bytes(replace(cloud, header=Header(stamp, "lidar")).to_wire())
+
+
+def test_two_lidars_sim_time_and_stamps_that_go_backwards(bench, keys, sweeps):
+    rear = NodeProcess("protect_node", f"{bench.namespace}/rear", {"keys": keys / "vehicle"})
+    bench.stack.enter_context(rear)
+    bench.start("protect_node", keys=keys / "vehicle", use_sim_time=True)
+    decrypt = bench.start("decrypt_node", keys=keys / "reader", use_sim_time=True)
+    rear.wait_for()
+    restored = bench.hear(topics.RESTORED)
+    rear_classes = bench.hear(replace(topics.CLASSES, name="/rear/pointsec/classes"))
+    for stamps, qos in (((9 * 10**9, 0), qos_profile_sensor_data), ((0, 5), 5)):  # it restarts
+        driver = bench.publisher(POINTS, qos)
+        bench.until(lambda: bench.subscribed_as(driver) == driver.qos_profile.reliability)  # noqa: B023
+        for stamp in stamps:
+            driver.publish(stamped(sweeps[0], stamp))
+            assert Header.of(restored.get(timeout=WAIT)).stamp_ns == stamp
+        bench.node.destroy_publisher(driver)
+    bench.publisher(Topic("/rear/points", POINTS.type)).publish(stamped(sweeps[1], 77))
+    assert Header.of(rear_classes.get(timeout=WAIT)).stamp_ns == 77
+    assert restored.empty()
+    assert not any("ERROR" in line for line in decrypt.log)
+
+
+def test_a_flood_of_forgeries_displaces_nothing(bench, keys, vehicle, perceiver, sweeps):
+    node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
+    protect = Protector(vehicle, perceiver)
+    genuine = [bytes(protect(Record.of(cloud))[topics.PROTECTED]) for cloud in sweeps]
+    restored, markers = bench.hear(topics.RESTORED), bench.hear(topics.MARKERS)
+    honest, forger = (bench.publisher(topics.PROTECTED, 100) for _ in "ab")
+    stop = threading.Event()
+
+    def flood():
+        while not stop.wait(0.005):
+            forger.publish(genuine[0][:50] + os.urandom(8) + genuine[0][58:])
+            forger.publish(genuine[0])
+
+    honest.publish(genuine[0])
+    assert Header.of(restored.get(timeout=WAIT)) == sweeps[0].header
+    (thread := threading.Thread(target=flood)).start()
+    try:
+        node.wait_for("replay refused", WAIT)
+        for wire, cloud in zip(genuine[1:], sweeps[1:], strict=True):
+            honest.publish(wire)
+            assert Header.of(restored.get(timeout=WAIT)) == cloud.header
+    finally:
+        stop.set()
+        thread.join()
+    assert len(node.log) < 50
+    wipe, box, label, *_ = markers.get(timeout=WAIT).markers
+    assert (wipe.action, box.type, box.header.frame_id) == (wipe.DELETEALL, box.CUBE, "lidar")
+    assert label.text in perceiver.model.classes[:-1]
+
+
+def test_the_example_consumer_and_its_death_stall_nobody(bench, keys, sweeps):
+    bench.start("protect_node", keys=keys / "vehicle")
+    classes, points = bench.hear(topics.CLASSES), bench.publisher(POINTS)
+    without_torch = (
+        f"import runpy, sys; sys.modules['torch'] = None; runpy.run_path({str(EXAMPLE)!r})"
+    )
+    command = [sys.executable, "-c", without_torch, "--ros-args", "-r", f"__ns:={bench.namespace}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as consumer:
+        try:
+            bench.until(lambda: bench.node.count_subscribers(topics.CLASSES.name[1:]) == 2)
+            points.publish(stamped(sweeps[0], 1))
+            assert (
+                f"{classes.get(timeout=WAIT).labels.count('vehicle')} vehicle"
+                in consumer.stdout.readline()
+            )
+            for number in (signal.SIGSTOP, signal.SIGKILL):
+                consumer.send_signal(number)
+                for stamp in range(8):
+                    points.publish(stamped(sweeps[0], stamp))
+                    assert Header.of(classes.get(timeout=WAIT)).stamp_ns == stamp
+        finally:
+            consumer.kill()
+
+
+def test_after_kill_9_the_rest_recover_and_memory_is_freed(bench, keys, publication, sweeps):
+    node = bench.start("decrypt_node", keys=keys / "reader", allow_replay=True)
+    restored, wire = bench.hear(topics.RESTORED), bench.publisher(topics.PROTECTED)
+    (ingress,) = psutil.Process(node.process.pid).children()
+    (lock,) = (
+        f.path for f in ingress.open_files() if re.search("fastrtps_[0-9a-f]{16}_el", f.path)
+    )
+    os.utime(lock, (0, 0))
+    assert (segment := Path(lock.removesuffix("_el"))).exists()
+    ingress.kill()
+
+    def answered():
+        wire.publish(bytes(publication[topics.PROTECTED]))
+        return not restored.empty()
+
+    time.sleep(0.5)
+    bench.until(answered)
+    assert restored.get() == deserialize_message(bytes(sweeps[0].to_wire()), PointCloud2)
+    assert not segment.exists()
+
+
+def test_only_dead_segments_are_cleared(tmp_path):
+    for name in ("a" * 16, "b" * 16, "c" * 16, "port7411"):
+        for ending in ("", "_el"):
+            (tmp_path / f"fastrtps_{name}{ending}").touch()
+        if name[0] != "c":  # which is too new to be locked yet
+            os.utime(tmp_path / f"fastrtps_{name}_el", (0, 0))
+    with (tmp_path / f"fastrtps_{'b' * 16}_el").open() as alive:
+        fcntl.flock(alive, fcntl.LOCK_EX)
+        clear_dead_segments(tmp_path)
+    assert sorted(path.name[9] for path in tmp_path.iterdir()) == list("bbccpp")
+
+
+@pytest.mark.parametrize("loaded", ["_rclpy", "libtorch_cpu", "llvmlite"])
+def test_two_signals_during_start_up_leave_no_traceback(bench, keys, loaded):
+    node = bench.stack.enter_context(
+        NodeProcess("protect_node", bench.namespace, {"keys": keys / "vehicle"})
+    )
+    while loaded not in Path(f"/proc/{node.process.pid}/maps").read_text():
+        assert node.process.poll() is None
+        time.sleep(0.01)
+    node.process.send_signal(signal.SIGINT)
+    node.process.send_signal(signal.SIGTERM)
+    assert node.process.wait(10) == 0
+    assert not any("Traceback" in line for line in node.log)
+
+
+def test_silence_names_the_cloud_topics_that_exist(bench):
+    bench.node.create_publisher(PointCloud2, "velodyne_points", 5)
+    bench.start("classify_node", f"Cloud topics: {bench.namespace}/velodyne_points")
+
+
+def test_a_missing_torch_is_one_line_that_says_how_to_install_it():
+    code = "import sys; sys.modules['torch'] = None\n"
+    code += "from pointsec_ros.nodes.start import main; sys.exit(main('purify_node'))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "no module 'torch'" in done.stderr
+    assert "pip install" in done.stderr

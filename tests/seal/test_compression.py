@@ -1,0 +1,33 @@
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pointsec_ros import PointSecError, read_clouds, topics
+from pointsec_ros.clouds.records import Record
+from pointsec_ros.pipeline import Protector
+from pointsec_ros.seal.compression import compress, expand
+
+
+@given(st.binary(max_size=300), st.integers(1, 70))
+def test_round_trip(wire, stride):
+    assert expand(compress(wire, stride), stride) == wire
+
+
+def test_a_frame_of_unknown_or_huge_size_is_refused():
+    for packed in (
+        zstandard.ZstdCompressor(write_content_size=False).compress(b"x"),
+        b"\x28\xb5\x2f\xfd\xe0" + (1 << 40).to_bytes(8, "little"),
+    ):
+        with pytest.raises(PointSecError, match="over the limit"):
+            expand(packed, 4)
+
+
+@pytest.mark.parametrize(("originals", "most"), [(True, 0.75), (False, 0.1)])
+def test_bandwidth_on_real_sweeps(shared_data, vehicle, perceiver, originals, most):
+    protect, sizes = Protector(vehicle, perceiver, originals=originals), []
+    for record in map(Record.of, read_clouds(shared_data / "lidar/sweeps/kitti_bin")):
+        published = protect(record)
+        assert topics.LATENT in published
+        sizes.append(sum(map(len, published.values())) / len(record.wire))
+    assert sum(sizes) / len(sizes) <= most
