@@ -22,7 +22,7 @@ from pointsec_ros.seal.signatures import Origin
 from pointsec_ros.topics import Publication
 
 DISCLOSE = ("none", "class", "position")
-_ROAD_LATENT_POINTS = 16  # for each object: one would tell its class, and more cost bandwidth
+_ROAD_LATENT_POINTS = 8  # for each object: one would tell its class, and more cost bandwidth
 CELL = 2.0  # metres
 _OBJECT_ROOM = 1 << 18  # bytes: some 290 road objects, so that the length hides their number
 
@@ -40,7 +40,8 @@ class Publisher:
 
     def restart(self) -> None:
         """A new session, which has forgotten the lengths of the last."""
-        self._sealer, self._object_padder = Sealer(self._keys), Padder(_OBJECT_ROOM)
+        self._sealer = Sealer(self._keys)
+        self._object_padder = Padder(_OBJECT_ROOM if self._disclose == "none" else 0)
         self._original_padders: dict[str, Padder] = defaultdict(Padder)
 
     def lock_original(self, key: MessageKey, record: Record, stride: int = 0) -> Box:
@@ -62,8 +63,9 @@ class Publisher:
         """Without `components`, nothing is disclosed."""
         origin = self._sealer.next_origin()
         body = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
-        # The length tells only the number of objects, which classes tell too.
-        packer = self._object_padder.pack if self._disclose == "none" else pack
+        # Alone, the box's length tells only the number of objects, which classes tell too.
+        bare = original.is_empty and self._disclose != "none"
+        packer = pack if bare else self._object_padder.pack
         objects = key.lock(OBJECTS, packer(self._description, body))
         publication = {topics.PROTECTED: self._protected(header, origin, key, original, objects)}
         if self._disclose != "none" and components is not None:

@@ -33,11 +33,11 @@ class Restoration:
     @property
     def has_objects(self) -> bool:
         """False for a message of a bag's other topics."""
-        return not self._opened.is_empty(OBJECTS)
+        return not self._opened.boxes[OBJECTS].is_empty
 
     @property
     def has_original(self) -> bool:
-        return not self._opened.is_empty(ORIGINAL)
+        return not self._opened.boxes[ORIGINAL].is_empty
 
     def original(self) -> Record:
         if not self.has_original:

@@ -27,6 +27,7 @@ def test_the_keyless_reader_gets_the_vehicles_classes(publication, sweeps):
 
 def test_the_latent_cloud_is_the_sealed_symbols_in_another_order(publication, reader):
     sealed = Restoration(reader, publication[topics.PROTECTED]).sealed_objects()[0]["symbols"]
+    sealed = sealed[:, :8]
     points = Cloud.from_wire(publication[topics.LATENT]).xyz.reshape(sealed.shape)
     means = component_means(4)[np.linalg.norm(points[:, :1] - component_means(4), axis=2).argmin(1)]
     public = [row.tobytes() for row in from_gaussian(points - means[:, None])]

@@ -9,12 +9,14 @@ from importlib import import_module
 from pointsec_ros.errors import PointSecError
 
 _SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.5
+_interrupted = threading.Event()
 
 
 def _interrupt(*_: object) -> None:
     """Once: a terminal and `ros2 launch` both send their signal."""
-    for number in _SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    if _interrupted.is_set():
+        return
+    _interrupted.set()
     # The exception can be swallowed, as in an import or a destructor, or the clean-up can hang.
     deadline = threading.Timer(_PATIENCE, os._exit, [0])
     deadline.daemon = True
@@ -47,6 +49,8 @@ def main(name: str) -> int:
         )
         return 1
     except Exception:
-        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # else the interrupt, disguised
+        if not _interrupted.is_set():  # else the interrupt, disguised
             raise
+    for number in _SIGNALS:  # Python would put the fatal defaults back as it ends
+        signal.signal(number, signal.SIG_IGN)
     return 0

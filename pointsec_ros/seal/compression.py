@@ -3,19 +3,21 @@
 import numpy as np
 import zstandard
 
+from pointsec_ros.arrays import Bytes, Ints
 from pointsec_ros.clouds.messages import MAX_MESSAGE, Wire
 from pointsec_ros.errors import RefusedError
 
 
 def compress(wire: Wire, stride: int) -> bytes:
-    """Each byte less the one `stride` before it, in planes: neighbouring points are alike."""
+    """Each word less the one `stride` bytes before it, in planes of bytes: neighbours are alike."""
     data = np.frombuffer(wire, np.uint8)
-    head, records = _split(data, stride)
     planes = np.empty_like(data)
-    planes[: len(head)] = head
-    changes = records.copy()
-    changes[1:] -= records[:-1]
-    planes[len(head) :].reshape(stride, len(records))[:] = changes.T
+    words, by_byte, end = _views(data, planes, stride)
+    changes = words.T.copy()
+    changes[:, 1:] -= words.T[:, :-1]
+    folded = changes << 1 ^ changes >> 8 * changes.itemsize - 1  # small either way
+    by_byte[:] = folded[..., None].view(np.uint8).transpose(0, 2, 1)
+    planes[end:] = data[end:]
     return zstandard.compress(planes.data, 1)
 
 
@@ -27,12 +29,16 @@ def expand(packed: Wire, stride: int) -> memoryview:
     except zstandard.ZstdError:
         raise RefusedError("the message is signed, but its original is malformed") from None
     data = np.empty_like(planes)
-    head, records = _split(data, stride)
-    head[:] = planes[: len(head)]
-    records[:] = planes[len(head) :].reshape(stride, len(records)).cumsum(1, np.uint8).T
+    words, by_byte, end = _views(data, planes, stride)
+    folded = np.stack(list(by_byte.swapaxes(0, 1)), 2).view(f"<u{words.itemsize}")[..., 0]
+    words[:] = (folded >> 1 ^ -(folded & 1)).view(words.dtype).cumsum(1, words.dtype).T
+    data[end:] = planes[end:]
     return data.data
 
 
-def _split(data: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    spare = len(data) % stride
-    return data[:spare], data[spare:].reshape(len(data) // stride, stride)
+def _views(data: Bytes, planes: Bytes, stride: int) -> tuple[Ints, Bytes, int]:
+    """Of the whole records: as (records, words), as (words, bytes, records), and their end."""
+    count, size = len(data) // stride, 1 if stride % 4 else 4
+    end = count * stride
+    words = data[:end].view(f"<i{size}").reshape(count, stride // size)
+    return words, planes[:end].reshape(stride // size, size, count), end

@@ -11,7 +11,7 @@ from pointsec_ros.errors import RefusedError
 
 _SIZES = struct.Struct("<II")
 _HEADROOM = 1.1
-_STEPS_TO_DOUBLE = 16
+_STEPS_TO_DOUBLE = 32
 
 
 def pack(description: dict[str, Any], body: Wire, padded: Callable[[int], int] = int) -> bytearray:

@@ -35,6 +35,10 @@ class Box:
     def of(cls, ciphertext: Wire) -> "Box":
         return cls(ciphertext, hashlib.sha256(ciphertext).digest())
 
+    @property
+    def is_empty(self) -> bool:
+        return len(self.ciphertext) == _TAG_SIZE
+
 
 @dataclass(frozen=True)
 class MessageKey:
@@ -97,9 +101,6 @@ class Opened:
     origin: Origin
     key: MessageKey
     boxes: Sequence[Box]
-
-    def is_empty(self, box: int) -> bool:
-        return len(self.boxes[box].ciphertext) == _TAG_SIZE
 
     def contents(self, box: int) -> memoryview:
         return self.key.unlock(box, self.boxes[box].ciphertext)

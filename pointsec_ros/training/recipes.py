@@ -18,6 +18,7 @@ class Recipe:
     batch: int
     denoiser_steps: int
     encoder_steps: int
+    tuning_steps: int  # for an encoder that is taken over
     stand_ins: bool  # whether the denoiser learns from attacks on them, and from what they see
     shaken_share: float  # of each batch that trains the denoiser, where there are no stand-ins
     attacked_share: float  # of each batch that trains the encoder
@@ -43,6 +44,7 @@ RECIPES = {
         batch=128,
         denoiser_steps=4500,
         encoder_steps=20000,
+        tuning_steps=6000,
         stand_ins=False,
         shaken_share=0.6,
         attacked_share=0.5,
@@ -63,6 +65,7 @@ RECIPES = {
         batch=32,
         denoiser_steps=14000,
         encoder_steps=19500,
+        tuning_steps=3000,
         stand_ins=True,
         shaken_share=0,
         attacked_share=0.5,
@@ -77,6 +80,7 @@ RECIPES = {
         batch=24,
         denoiser_steps=1200,
         encoder_steps=6500,
+        tuning_steps=2000,
         stand_ins=False,
         shaken_share=0,
         attacked_share=0,

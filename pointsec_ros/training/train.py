@@ -19,10 +19,7 @@ from pointsec_ros.training.recipes import Recipe
 from pointsec_ros.training.rehearsal import Rehearsal
 from pointsec_ros.training.restoring import Teacher
 
-_TUNING_SHARE, _TUNING_RATE = (
-    0.3,
-    0.4,
-)  # of the steps and the rate, for an encoder that is taken over
+_TUNING_PACE = 0.4
 
 
 def train(
@@ -65,12 +62,9 @@ def train(
             model, *rehearsal.next_batch(sampler.batch(fresh)), recipe.purified_share
         )
 
-    share, rate = (_TUNING_SHARE, _TUNING_RATE) if start_from else (1, 1)
-    flows, steps = (
-        nn.ModuleList([model.encoder, model.point_flow]),
-        lengthened(recipe.encoder_steps, length * share),
-    )
-    optimise(flows, latent, steps, checkpoints / "encoder.safetensors", rate)
+    steps, pace = (recipe.tuning_steps, _TUNING_PACE) if start_from else (recipe.encoder_steps, 1)
+    flows = nn.ModuleList([model.encoder, model.point_flow])
+    optimise(flows, latent, lengthened(steps, length), checkpoints / "encoder.safetensors", pace)
     return model
 
 

@@ -114,8 +114,11 @@ def test_the_specification_alone_opens_it(stored):
         bodies.append(plain[8 + text : 8 + text + body])
         if stride := json.loads(plain[8 : 8 + text]).get("stride"):
             planes = np.frombuffer(zstandard.decompress(bodies[-1]), np.uint8)
-            head, rest = np.split(planes, [len(planes) % stride])
-            bodies[-1] = head.tobytes() + rest.reshape(stride, -1).cumsum(1, np.uint8).T.tobytes()
+            count, size = len(planes) // stride, 1 if stride % 4 else 4
+            by_byte = planes[: count * stride].reshape(-1, size, count).astype(np.int64)
+            folded = (by_byte << 8 * np.arange(size)[:, None]).sum(1)
+            words = np.where(folded % 2, -(folded + 1) // 2, folded // 2).cumsum(1)
+            bodies[-1] = words.T.astype(f"<u{size}").tobytes() + planes[count * stride :].tobytes()
     assert hashlib.sha256(bodies[0]).hexdigest() == stored.original_sha256
 
     a = safetensors.numpy.load(bodies[1])

@@ -1,0 +1,78 @@
+"""python tests/nodes/soak.py INPUT SECONDS [HZ]: loop sweeps through protect_node and decrypt_node.
+
+Prints what was lost, the latency and each node's memory, for each third of the run.
+"""
+
+import gc
+import itertools
+import os
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+
+from pointsec_ros import read_clouds, topics
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import Header, deserialise
+from pointsec_ros.clouds.records import POINTS, Record
+from pointsec_ros.nodes.listener import Listener
+from pointsec_ros.nodes.player import Player
+from pointsec_ros.nodes.processes import NodeProcess
+from pointsec_ros.nodes.session import ros_node, spinning
+from pointsec_ros.nodes.transport import stay_on_host
+from pointsec_ros.seal.keyring import make_pair
+
+clouds: list[Cloud] = list(itertools.islice(read_clouds(sys.argv[1]), 100))
+rate = float(sys.argv[3]) if sys.argv[3:] else 10
+count, period = round(float(sys.argv[2]) * rate), round(1e9 / rate)
+heard = {topic: np.full(count, np.nan) for topic in (topics.CLASSES, topics.RESTORED)}
+
+
+def note(topic):
+    def receive(wire):
+        heard[topic][Header.of(deserialise(topic.type, wire)).stamp_ns // period] = (
+            time.perf_counter()
+        )
+
+    return receive
+
+
+stay_on_host()
+with ExitStack() as stack:
+    keys, namespace = Path(stack.enter_context(TemporaryDirectory())), f"/soak_{os.getpid()}"
+    make_pair(keys)
+    os.environ["ROS_HOME"] = str(keys)
+    nodes = [
+        stack.enter_context(NodeProcess(name, namespace, {"keys": keys / side}))
+        for name, side in (("protect_node", "vehicle"), ("decrypt_node", "reader"))
+    ]
+    node = stack.enter_context(ros_node("soak", namespace=namespace))
+    for topic in heard:
+        Listener(node, topic.name[1:], topic.type, note(topic))
+    player = Player(node, {POINTS: "points"})
+    stack.enter_context(spinning(node))
+    for started in nodes:
+        started.wait_for()
+    time.sleep(3)
+    gc.freeze()
+    stamped = (
+        replace(c, header=Header(n * period)) for n, c in zip(range(count), itertools.cycle(clouds))
+    )
+    sent, memory = np.zeros(count), np.zeros((count, len(nodes)))
+    for number, when in enumerate(player.play(map(Record.of, stamped))):
+        sent[number] = when
+        memory[number] = [psutil.Process(n.process.pid).memory_info().rss / 1e6 for n in nodes]
+    time.sleep(3)
+
+for third in np.array_split(np.arange(count), 3):
+    line = f"{len(third)} sent at {(len(third) - 1) / np.ptp(sent[third]):.1f} Hz"
+    for topic, times in heard.items():
+        delays = (times - sent)[third] * 1e3
+        median, worst = np.nanpercentile(delays, [50, 99])
+        line += f"; {topic.name}: {np.isnan(delays).sum()} lost, {median:.0f} / {worst:.0f} ms"
+    print(f"{line}; {memory[third[-1]].round()} MB")
