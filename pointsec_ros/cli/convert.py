@@ -2,7 +2,7 @@
 
 import logging
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,16 +32,28 @@ _log = logging.getLogger(__name__)
 
 def protect(options: Namespace) -> None:
     VehicleKeys.load(options.keys)  # so that a mistake shows once, and at once
-    if fleet := recordings_in(options.input):
-        if options.output.resolve().is_relative_to(options.input.resolve()):
-            raise PointSecError(f"{options.output} lies within the input: choose another place")
-        outputs = {path: options.output / f"{name}.protected" for name, path in fleet.items()}
-    elif options.ray:
-        refuse_existing(options.output)
-        outputs = {options.input: options.output}
+    _each_recording(protect_one, options, ".protected", options.ray)
+
+
+def decrypt(options: Namespace) -> None:
+    ReaderKeys.load(options.keys)
+    _each_recording(decrypt_one, options, ".restored", None)
+
+
+def _each_recording(
+    job: Callable[[Namespace, Path, Path], None], options: Namespace, ending: str, ray: str | None
+) -> None:
+    source, output = options.input, options.output
+    if fleet := recordings_in(source):
+        if output.resolve().is_relative_to(source.resolve()):
+            raise PointSecError(f"{output} lies within the input: choose another place")
+        outputs = {path: output / (name + ending) for name, path in fleet.items()}
+        run_fleet(f"{__name__}:{job.__name__}", portable(options), outputs, ray)
+    elif ray:
+        refuse_existing(output)
+        run_fleet(f"{__name__}:{job.__name__}", portable(options), {source: output}, ray)
     else:
-        return protect_one(options, options.input, options.output)
-    return run_fleet(f"{__name__}:protect_one", portable(options), outputs, options.ray)
+        job(options, source, output)
 
 
 def protect_one(options: Namespace, source: Path, output: Path) -> None:
@@ -78,9 +90,9 @@ def protect_one(options: Namespace, source: Path, output: Path) -> None:
                 write(Record(topic, record.time_ns, wire))
 
 
-def decrypt(options: Namespace) -> None:
+def decrypt_one(options: Namespace, source: Path, output: Path) -> None:
     keys = ReaderKeys.load(options.keys)
-    with open_recording(options.input) as recording, open_output(options.output) as write:
+    with open_recording(source) as recording, open_output(output) as write:
         names = recording.names(PROTECTED)
         if options.purified:
             from pointsec_ros.devices import choose_device

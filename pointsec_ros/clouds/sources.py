@@ -2,15 +2,16 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from pointsec_ros.clouds.bags import is_bag_file, open_bag
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.files import is_cloud_file, natural_order, read_file
-from pointsec_ros.clouds.records import POINTS, Record, Recording
+from pointsec_ros.clouds.records import POINTS, Record, Recording, Topic
 from pointsec_ros.errors import CloudError
 
 Result = TypeVar("Result")
@@ -32,6 +33,9 @@ def open_recording(source: str | Path) -> Iterator[Recording]:
         raise CloudError(f"{path} holds both bags and cloud files: name one, or part them")
     elif files:
         yield Recording(str(path), {POINTS: len(files)}, lambda names: _records(files, names))
+    elif nested := recordings_in(path):
+        with ExitStack() as stack:
+            yield _joined(path, [stack.enter_context(open_recording(p)) for p in nested.values()])
     else:
         raise CloudError(
             f"{path} is not a bag, a .pcd, .ply, .bin, .npy or .npz file, or a folder of them"
@@ -56,7 +60,9 @@ def recordings_in(folder: Path) -> dict[str, Path]:
 def _is_bag_folder(folder: Path) -> bool:
     """rosbag2 calls a bag's files after its folder, and a killed recorder writes no metadata."""
     names = [entry.name for entry in folder.iterdir() if is_bag_file(entry)]
-    own = re.compile(rf"{re.escape(folder.resolve().name)}(_\d+)?\.(mcap|db3)(\.zstd)?")
+    own = re.compile(
+        rf"({re.escape(folder.resolve().name)}|rosbag2_[\d_-]+)(_\d+)?\.(mcap|db3)(\.zstd)?"
+    )
     return (folder / "metadata.yaml").exists() or (bool(names) and all(map(own.fullmatch, names)))
 
 
@@ -107,3 +113,10 @@ class Setbacks:
 def _records(files: list[Path], names: Collection[str]) -> Iterator[Record]:
     for index, path in enumerate(files if POINTS.name in names else ()):
         yield Record.of(read_file(path, index))
+
+
+def _joined(folder: Path, bags: list[Recording]) -> Recording:
+    counts = Counter[Topic]()
+    for bag in bags:
+        counts.update(bag.counts)
+    return Recording(str(folder), counts, lambda names: (r for b in bags for r in b.read(names)))

@@ -2,13 +2,20 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pointsec_ros import topics
 
 if TYPE_CHECKING:
     from pointsec_ros.pipeline import Perceiver
 
+
+def _as_typed(value: object) -> object:
+    """YAML reads y as true, and [0, 0, 1] as a list."""
+    return "y" if value is True else ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+Direction = Annotated[str, BeforeValidator(_as_typed)]
 Device = Annotated[str, Field(description="auto, cpu, cuda or cuda:N")]
 
 
@@ -23,8 +30,10 @@ class PurifySettings(Settings):
     device: Device = "auto"
     schedule: Literal["fast", "paper"] = Field("fast", description="The purifier's schedule")
     seed: int = Field(-1, description="Fixes the purifier's noise, for tests only; -1 does not")
-    up: str = Field("auto", description="The cloud's up: auto, an axis such as z or -y, or x,y,z")
-    origin: str = Field("auto", description="Where the sensor is: auto, middle, or x,y,z")
+    up: Direction = Field(
+        "auto", description="The cloud's up: auto, an axis such as z or -y, or x,y,z"
+    )
+    origin: Direction = Field("auto", description="Where the sensor is: auto, middle, or x,y,z")
 
     def perceiver(self) -> "Perceiver":
         from pointsec_ros.pipeline import Perceiver

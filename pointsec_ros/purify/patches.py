@@ -19,11 +19,13 @@ def deal_patches(
     """
     device, starts = xyz.device, starts.long()
     counts = starts.diff()
-    owners = torch.repeat_interleave(counts)
-    order = _curve_index(xyz - xyz[starts[owners]]) if local else _scatter(len(xyz), device)
+    owners, pieces = torch.repeat_interleave(counts), (counts + size - 1) // size
+    # From the lowest corner, or the curve's coarsest cut could run along a noisy wall.
+    corners = xyz.new_empty(len(counts), 3)
+    corners.scatter_reduce_(0, owners[:, None].expand(-1, 3), xyz, "amin", include_self=False)
+    order = _curve_index(xyz - corners[owners]) if local else _scatter(len(xyz), device)
     order = (owners << 32 | order).argsort()
 
-    pieces = (counts + size - 1) // size
     owner = torch.repeat_interleave(pieces)
     piece = torch.arange(len(owner), device=device) - (pieces.cumsum(0) - pieces)[owner]
     first, end = (counts[owner] * (piece + step) // pieces[owner] for step in (0, 1))

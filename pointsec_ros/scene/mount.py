@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from pointsec_ros.arrays import Floats
 from pointsec_ros.errors import FrameError, PointSecError
+from pointsec_ros.scene.planes import LEAST_SHARE, LEVEL, ground_like, product, triples
 
 AUTO, MIDDLE = "auto", "middle"
 SAMPLE = 1024  # points that are looked at
@@ -17,11 +17,7 @@ _AXES = {
     for sign in ("", "-")
 }
 _UP_BY_NAME = {"optical": _AXES["-y"], "base_(link|footprint)$": _AXES["z"]}  # REP 103 and 105
-_LEVEL, _STEEPEST = np.cos(
-    np.radians([6, 35])
-)  # a tilt that does no harm; one that is undone unasked
-_THICKNESS, _DEPTH = 0.15, 1.0  # metres: of a plane, and behind it, where next to nothing may lie
-_LEAST_SHARE, _LEAST_SPREAD = 0.12, 2.0  # of the points, and in metres each way, to count as ground
+_STEEPEST = np.cos(np.radians(35))  # tilt that is undone unasked
 _OFF_CENTRE, _FAR = 25.0, 2000.0  # metres
 _COARSEST = 0.02  # metres between neighbouring float32 values
 
@@ -34,12 +30,12 @@ class Frame:
     def enter(self, xyz: Floats) -> Floats:
         """Missing returns stay missing."""
         with np.errstate(invalid="ignore", over="ignore"):
-            moved = ((xyz - self.origin) @ self.rotation.T).astype(np.float32)
+            moved = product(xyz - self.origin, self.rotation.T).astype(np.float32)
         return np.where(xyz.any(1, keepdims=True), moved, np.float32(np.nan))
 
     def leave(self, xyz: Floats) -> Floats:
         """In double precision, if the origin is elsewhere."""
-        turned = xyz @ self.rotation.astype(np.float32)
+        turned = product(xyz, self.rotation.astype(xyz.dtype))
         return turned + self.origin if self.origin.any() else turned
 
 
@@ -47,15 +43,11 @@ class Mount:
     """`up` and `origin` as the user gave them. What is left at `auto` is checked on every cloud."""
 
     def __init__(self, up: str = AUTO, origin: str = AUTO) -> None:
-        self._up = (
-            None
-            if up == AUTO
-            else _AXES[up]
-            if up in _AXES
-            else _vector("up", up, ", ".join(_AXES))
-        )
-        self._origin = None if origin in (AUTO, MIDDLE) else _vector("origin", origin, MIDDLE)
-        self._middle = origin == MIDDLE
+        self._up, self._origin, self._middle = _AXES.get(up), None, origin == MIDDLE
+        if self._up is None and up != AUTO:
+            self._up = _vector("up", up, ", ".join(_AXES))
+        if origin not in (AUTO, MIDDLE):
+            self._origin = _vector("origin", origin, MIDDLE)
         if self._up is not None and not self._up.any():
             raise PointSecError("up must be a direction, not 0,0,0")
 
@@ -73,15 +65,10 @@ class Mount:
         named = (axis for ending, axis in _UP_BY_NAME.items() if re.search(ending, frame_id))
         up = self._up if self._up is not None else next(named, None)
         up = _find_up(centred, -middle) if up is None else up
-        origin = (
-            middle.astype(float)
-            if self._middle
-            else np.zeros(3)
-            if self._origin is None
-            else self._origin
-        )
-        if self._origin is None and not self._middle:
+        origin = middle.astype(float) if self._middle else self._origin
+        if origin is None:
             _check_centred(sample, centred, float(np.abs(middle).max()))
+            origin = np.zeros(3)
         rotation = _upright(up / np.linalg.norm(up))
         return Frame(rotation, origin) if origin.any() or rotation[2, 2] < 1 else None
 
@@ -100,7 +87,7 @@ def _check_centred(sample: Floats, centred: Floats, distance: float) -> None:
     """A lone object may lie anywhere in range, but a sensor always sees some ground close by."""
     near = np.mean(np.abs(sample).max(1) < _OFF_CENTRE)
     if distance > _FAR or (
-        near < 0.2 and _planes(centred, np.zeros(3), _triples(centred, 512))[1].any()
+        near < 0.2 and ground_like(centred, np.zeros(3), triples(centred, 512))[1].any()
     ):
         raise FrameError(
             f"the cloud lies {distance:.0f} m from its frame's origin, as in a map or odom frame: "
@@ -111,66 +98,24 @@ def _check_centred(sample: Floats, centred: Floats, distance: float) -> None:
 def _find_up(points: Floats, sensor: Floats) -> Floats:
     """The ground is a wide plane with nearly everything on one side. Without one, z is trusted."""
     halves = np.array_split(points[np.argpartition(points[:, 2], len(points) // 2)], 2)
-    normals, shares = _planes(
-        points, sensor, np.hstack([_triples(h, 16) for h in halves if len(h)])
+    normals, shares = ground_like(
+        points, sensor, np.hstack([triples(h, 16) for h in halves if len(h)])
     )
-    if np.any((shares > 2 * _LEAST_SHARE) & (normals[:, 2] > _LEVEL)):
+    if np.any((shares > 2 * LEAST_SHARE) & (normals[:, 2] > LEVEL)):
         return _AXES["z"]
-    normals, shares = _planes(points, sensor, _triples(points, 768))
-    if not shares.any() or np.any((shares > shares.max() / 2) & (normals[:, 2] > _LEVEL)):
+    normals, shares = ground_like(points, sensor, triples(points, 768))
+    if not shares.any() or np.any((shares > shares.max() / 2) & (normals[:, 2] > LEVEL)):
         return _AXES["z"]
     mild = shares * (normals[:, 2] > _STEEPEST)
     chosen = mild if mild.max() > shares.max() / 2 else shares
     up = normals[chosen > 0.9 * chosen.max()]
-    up = up[up @ normals[chosen.argmax()] > _LEVEL].mean(0).astype(float)
+    up = up[up @ normals[chosen.argmax()] > LEVEL].mean(0).astype(float)
     if chosen is mild:
         return up
-    names = [name for name, axis in _AXES.items() if axis @ up > _LEVEL]
+    names = [name for name, axis in _AXES.items() if axis @ up > LEVEL]
     found = names[0] if names else ",".join(f"{value:.2f}" for value in up)
     cause = {"-z": "upside down", "-y": "in a camera's optical frame"}.get(found, "steeply tilted")
     raise FrameError(f"the cloud seems to be {cause}: set up to {found}, or to z if it is upright")
-
-
-def _planes(points: Floats, sensor: Floats, triples: Floats) -> tuple[Floats, Floats]:
-    """Planes through triples: each normal, and its share of points if like ground."""
-    first, second, third = triples
-    normals = np.cross(second - first, third - first)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
-    heights = normals @ points.T - (normals * first).sum(1, keepdims=True)
-    above, below = ((side > _DEPTH).sum(1) for side in (heights, -heights))
-    # Over bare ground the sensor tells which side is up, if it is at a likely height.
-    mounted = ((sensor - first) * normals).sum(1)
-    guess = np.where((np.abs(mounted) > 0.5) & (np.abs(mounted) < 5), mounted, normals[:, 2])
-    flipped = np.where(np.maximum(above, below) > 0.05 * len(points), below > above, guess < 0)
-    on = (np.abs(heights) < _THICKNESS).astype(np.float32)
-    counts = on.sum(1, keepdims=True)
-    means = on @ points / counts.clip(1)
-    squares = (on @ (points[:, :, None] * points[:, None]).reshape(-1, 9) / counts.clip(1)).reshape(
-        -1, 3, 3
-    )
-    spreads = np.linalg.eigvalsh(squares - means[:, :, None] * means[:, None])[:, 1]
-    shares = counts[:, 0] / len(points)
-    ground = (
-        (shares > _LEAST_SHARE)
-        & (counts[:, 0] > 30)
-        & (spreads > _LEAST_SPREAD**2)
-        & normals.any(1)
-    )
-    ground &= np.minimum(above, below) <= 0.2 * np.maximum(above, below) + 0.01 * len(points)
-    # One beam's points can make a plane too, through the sensor itself. So does level ground, but
-    # only in a frame that stands on it.
-    level, apart = np.abs(normals[:, 2]) > _LEVEL, np.abs(mounted) > 0.5
-    ground &= apart if np.any(ground & level & apart) else apart | level
-    return np.where(flipped[:, None], -normals, normals), shares * ground
-
-
-def _triples(points: Floats, count: int) -> Floats:
-    return points[(_draws(count) * len(points)).astype(int)]
-
-
-@cache
-def _draws(count: int) -> Floats:
-    return np.random.default_rng(0).random((3, count))
 
 
 def _upright(up: Floats) -> Floats:

@@ -63,7 +63,7 @@ RECIPES = {
         ),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
-        denoiser_steps=14000,
+        denoiser_steps=12000,
         encoder_steps=19500,
         tuning_steps=3000,
         stand_ins=True,

@@ -10,26 +10,13 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from pointsec_ros import read_clouds, topics
-from pointsec_ros.cli.main import main
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Header
 from pointsec_ros.clouds.records import POINTS, Record, Topic
-from pointsec_ros.clouds.sinks import open_output
 from pointsec_ros.clouds.sources import open_recording
 
 STRING = "std_msgs/msg/String"
 SECRET = "48.1371 N, 11.5754 E"
-
-
-def run(*arguments):
-    return main(list(map(str, arguments)))
-
-
-def write(path, records):
-    with open_output(path) as output:
-        for record in records:
-            output(record)
-    return path
 
 
 def records_of(path):
@@ -42,7 +29,7 @@ def contents(path):
 
 
 @pytest.fixture(scope="module")
-def bag(tmp_path_factory, sweeps):
+def bag(write, tmp_path_factory, sweeps):
     """Sweeps, a second LiDAR, a position, and a type that only the bag defines."""
     text = TYPES.serialize_cdr(TYPES.types[STRING](SECRET), STRING)
     records = [
@@ -55,7 +42,7 @@ def bag(tmp_path_factory, sweeps):
 
 
 @pytest.fixture(scope="module")
-def protected(bag, keys):
+def protected(run, bag, keys):
     output = bag.with_name("protected")
     assert run("protect", bag, output, "--keys", keys / "vehicle", "--topic", "/points") == 0
     return output
@@ -78,13 +65,13 @@ def test_the_protected_bag_is_an_ordinary_one_that_shows_nothing(protected, swee
         assert clear not in stored
 
 
-def test_decrypt_gives_back_the_whole_bag(bag, protected, keys, tmp_path):
+def test_decrypt_gives_back_the_whole_bag(run, bag, protected, keys, tmp_path):
     assert run("decrypt", protected, tmp_path / "out", "--keys", keys / "reader") == 0
     assert contents(tmp_path / "out") == contents(bag)
     assert {r.topic for r in records_of(tmp_path / "out")} == {r.topic for r in records_of(bag)}
 
 
-def test_a_ros1_bag_comes_back_as_ros2(keys, sweeps, tmp_path):
+def test_a_ros1_bag_comes_back_as_ros2(run, keys, sweeps, tmp_path):
     noetic = get_typestore(Stores.ROS1_NOETIC)
     with rosbag1.Writer(tmp_path / "in.bag") as writer:
         clouds = writer.add_connection("/points", POINT_CLOUD, typestore=noetic)
@@ -100,7 +87,7 @@ def test_a_ros1_bag_comes_back_as_ros2(keys, sweeps, tmp_path):
         ].data == SECRET
 
 
-def test_classes_agree_with_and_without_the_key(protected, keys, tmp_path, capsys):
+def test_classes_agree_with_and_without_the_key(run, protected, keys, tmp_path, capsys):
     assert run("decrypt", protected, tmp_path / "out", "--keys", keys / "reader", "--purified") == 0
     printed = []
     for extra in ([], ["--vehicle", keys / "vehicle/vehicle.pub"]):
@@ -114,7 +101,7 @@ def test_classes_agree_with_and_without_the_key(protected, keys, tmp_path, capsy
         assert len(vehicles) == labels.count("vehicle") > 0
 
 
-def test_classify_and_purify_a_file(sweeps, perceiver, tmp_path, capsys):
+def test_classify_and_purify_a_file(run, write, sweeps, perceiver, tmp_path, capsys):
     source = write(tmp_path / "in.pcd", [Record.of(sweeps[0])])
     assert run("classify", source) == 0
     assert " vehicle" in capsys.readouterr().out
@@ -126,7 +113,7 @@ def test_classify_and_purify_a_file(sweeps, perceiver, tmp_path, capsys):
 
 
 @pytest.fixture
-def fails(tmp_path, capsys):
+def fails(run, tmp_path, capsys):
     """The command must say why in one line, and leave nothing behind."""
 
     def check(cause, command, source, *extra):
@@ -140,7 +127,7 @@ def fails(tmp_path, capsys):
     return check
 
 
-def test_bad_input(fails, keys, sweeps, tmp_path):
+def test_bad_input(write, fails, keys, sweeps, tmp_path):
     vehicle, good = ("--keys", keys / "vehicle"), Record.of(sweeps[0])
     cut = write(tmp_path / "cut", [good, replace(good, time_ns=2**60, wire=good.wire[:-99])])
     fails("does not exist", "protect", tmp_path / "nothing", *vehicle)
@@ -152,7 +139,9 @@ def test_bad_input(fails, keys, sweeps, tmp_path):
     fails("no field 'z'", "protect", write(tmp_path / "flat", [Record.of(flat)]), *vehicle)
 
 
-def test_a_bad_cloud_is_one_line_and_the_next_works(keys, sweeps, tmp_path, caplog, capsys):
+def test_a_bad_cloud_is_one_line_and_the_next_works(
+    run, write, keys, sweeps, tmp_path, caplog, capsys
+):
     first, last = Record.of(sweeps[0]), Record.of(sweeps[2])
     bag = write(tmp_path / "in", [replace(first, wire=first.wire[:-99]), last])
     assert run("protect", bag, tmp_path / "safe", "--keys", keys / "vehicle") == 0
@@ -168,7 +157,7 @@ def test_a_bad_cloud_is_one_line_and_the_next_works(keys, sweeps, tmp_path, capl
     )
 
 
-def test_objects_only(keys, sweeps, fails, tmp_path):
+def test_objects_only(run, write, keys, sweeps, fails, tmp_path):
     bag, reader = write(tmp_path / "in", [Record.of(sweeps[0])]), ("--keys", keys / "reader")
     assert run("protect", bag, tmp_path / "safe", "--keys", keys / "vehicle", "--objects-only") == 0
     fails("objects only", "decrypt", tmp_path / "safe", *reader)
@@ -176,7 +165,7 @@ def test_objects_only(keys, sweeps, fails, tmp_path):
     assert len(next(read_clouds(tmp_path / "objects"))) > 500
 
 
-def test_bad_protected_input(fails, bag, protected, keys, other_keys, tmp_path):
+def test_bad_protected_input(write, fails, bag, protected, keys, other_keys, tmp_path):
     fails("unknown signer", "decrypt", protected, "--keys", other_keys / "reader")
     fails("no protected messages", "decrypt", bag, "--keys", keys / "reader")
     *rest, last = (r for r in records_of(protected) if r.topic.name == topics.PROTECTED.name)

@@ -67,18 +67,10 @@ def test_a_bad_bag_and_a_killed_worker_stop_no_others(on_cores, run, keys, sweep
     assert "bad.db3 failed: cannot read the bag" in log
     assert "1 of 4 recordings failed" in log
     assert not list(output.rglob(".unfinished*"))
-    for index, (name, cloud) in enumerate(zip(GOOD, sweeps, strict=True)):
-        assert (
-            run(
-                "decrypt",
-                output / f"{name}.protected",
-                tmp_path / str(index),
-                "--keys",
-                keys / "reader",
-            )
-            == 0
-        )
-        assert next(read_clouds(tmp_path / str(index))).to_wire() == cloud.to_wire()
+    assert run("decrypt", output, tmp_path, "--keys", keys / "reader") == 0
+    assert [cloud.to_wire() for cloud in read_clouds(tmp_path)] == [
+        cloud.to_wire() for cloud in sweeps
+    ]
 
 
 def test_a_rerun_skips_finished_work(on_cores, command, fleet, keys):

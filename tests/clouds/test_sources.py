@@ -12,25 +12,17 @@ from pointsec_ros import PointSecError, read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import POINTS, Record
-from pointsec_ros.clouds.sinks import open_output
 
 POINT_SETS = arrays(
     np.float32, st.tuples(st.integers(1, 20), st.just(3)), elements=st.floats(1, 99, width=32)
 )
 
 
-def write(path, *records):
-    with open_output(path) as output:
-        for record in records:
-            output(record)
-    return path
-
-
 @given(POINT_SETS, st.sampled_from(["a.pcd", "A b.PLY", "a.mcap", "a.db3", "a folder"]))
-def test_round_trip(tmp_path_factory, xyz, name):
+def test_round_trip(write, tmp_path_factory, xyz, name):
     ring = np.arange(len(xyz), dtype=np.uint16)
     record = Record.of(Cloud.from_xyz(Header(1), xyz, ring=ring))
-    (cloud,) = read_clouds(write(tmp_path_factory.mktemp("out") / name, record))
+    (cloud,) = read_clouds(write(tmp_path_factory.mktemp("out") / name, [record]))
     np.testing.assert_array_equal(cloud.xyz, xyz)
     np.testing.assert_array_equal(cloud.column("ring")[0], ring)
 
@@ -47,12 +39,12 @@ def test_nuscenes_has_five_floats_a_point(tmp_path):
     assert next(read_clouds(tmp_path)).xyz[:, 0].tolist() == [0, 5, 10, 15]
 
 
-def test_several_topics_must_be_chosen_from(tmp_path, sweeps):
+def test_several_topics_must_be_chosen_from(write, tmp_path, sweeps):
     records = [
         replace(Record.of(c), topic=replace(POINTS, name=n))
         for c, n in zip(sweeps, ["/a", "/b"], strict=False)
     ]
-    bag = write(tmp_path / "bag", *records)
+    bag = write(tmp_path / "bag", records)
     with pytest.raises(PointSecError, match="choose a topic from /a, /b"):
         next(read_clouds(bag))
     assert [cloud.header for cloud in read_clouds(bag, "b")] == [sweeps[1].header]
@@ -70,8 +62,8 @@ def test_a_damaged_file_is_named_in_one_line(tmp_path, name, content):
 
 
 @pytest.mark.parametrize("name", ["a.pcd", "a.ply"])
-def test_a_cut_file_is_not_read_as_whole(tmp_path, sweeps, name):
-    path = write(tmp_path / name, Record.of(sweeps[0]))
+def test_a_cut_file_is_not_read_as_whole(write, tmp_path, sweeps, name):
+    path = write(tmp_path / name, [Record.of(sweeps[0])])
     path.write_bytes(path.read_bytes()[:-160])
     with pytest.raises(PointSecError, match="cannot read"):
         list(read_clouds(path))
