@@ -63,10 +63,10 @@ class Sampler:
         self.config, self.device, self.rng = config, device, rng
         # Most clusters of a sweep are `other`, whereas a cut-out is as likely to be of any class.
         self.examples = [replace(example, clearance=np.nan) for example in data.examples]
-        weights = [_weights(data.examples, balance=1 if config.metric else 0.25)]
+        weights = [_weights(data.examples, balance=1 if config.metric else 0.25, bulk=0.3)]
         if in_scene := [example for example in data.examples if np.isfinite(example.clearance)]:
             self.examples += in_scene
-            weights.append(_weights(in_scene, balance=0.35))
+            weights.append(_weights(in_scene, balance=0.35, bulk=0.45))
         self.cumulative = np.concatenate(weights).cumsum()
 
     def batch(self, count: int) -> Batch:
@@ -91,12 +91,13 @@ class Sampler:
         ]
 
 
-def _weights(examples: list[Example], balance: float) -> Floats:
-    """Raise rare classes by `balance` (0 to 1), and give each source its share of a class."""
+def _weights(examples: list[Example], balance: float, bulk: float) -> Floats:
+    """Raise rare classes by `balance` and large objects by `bulk`, both from 0 to 1, and give each
+    source its share of a class."""
     views = Counter(example.individual for example in examples)
     weights = np.array([views[e.individual] ** -0.5 if e.individual else 1.0 for e in examples])
     # Large clusters are few, but hold most of a sweep's points.
-    weights *= np.array([len(example.xyz) for example in examples]) ** 0.3
+    weights *= np.array([len(example.xyz) for example in examples]) ** bulk
     labels = np.array([example.label for example in examples])
     simulated = np.array([example.scene == SIMULATED for example in examples])
     cut_out = np.isnan([example.clearance for example in examples])

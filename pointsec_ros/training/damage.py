@@ -12,13 +12,16 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn import functional
 from tqdm import tqdm
 
+from pointsec_ros import kernels
 from pointsec_ros.arrays import Floats
 from pointsec_ros.attacks.counting import pick, survivors
 from pointsec_ros.attacks.search import descend
-from pointsec_ros.attacks.shifting import pgd
+from pointsec_ros.attacks.shifting import pgd, with_echo
 from pointsec_ros.attacks.target import SHAPE_BUDGET, Classifier, Target
+from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.purify.patches import spread_first
 from pointsec_ros.scene.objects import bounding_balls
 from pointsec_ros.staging import remembered
@@ -57,6 +60,8 @@ def attacked_pairs(
         *[(texture, partial(_shift, steps=10))] * 4,
         *[(outline, partial(_drop, rounds=20))] * 4,
         (texture, partial(_drop, rounds=5)),
+        *[(outline, partial(_bend, steps=16))] * 4,
+        *[(texture, partial(_bend, steps=8))] * 2,
     ]
 
     def chunk() -> dict[str, np.ndarray]:
@@ -88,6 +93,18 @@ def _shift(target: Target, rng: Generator, steps: int) -> Tensor:
         return (lead := target.margin(points)), lead
 
     return descend(objective, target.points, steps, reach / steps, target.clip)[0]
+
+
+def _bend(target: Target, rng: Generator, steps: int) -> Tensor:
+    """Fools a smoothed copy too, so that whole patches move together."""
+    rows, packing = target.points.flatten(0, 1), Packing.whole(target.points)
+    near = kernels.neighbours(rows, packing, rows, packing, int(rng.integers(6, 17)))
+
+    def smoothed(points: Tensor) -> Tensor:
+        means = functional.embedding_bag(near, points.detach().flatten(0, 1), mode="mean")
+        return points + (means.view_as(points) - points.detach())
+
+    return with_echo(target, smoothed, steps, rng.uniform(0.12, 0.35) / steps)
 
 
 def _drop(target: Target, rng: Generator, rounds: int) -> Tensor:

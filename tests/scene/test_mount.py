@@ -33,8 +33,8 @@ def street(sweeps):
 
 @pytest.fixture(scope="module")
 def agrees(street, perceiver):
-    plain = point_labels(perceiver(street))
-    users = plain != "other"
+    plain, *again = (point_labels(perceiver(street)) for _ in range(10))
+    users = (plain != "other") & (plain == again).all(0)  # not those that the noise decides
     assert users.sum() > 500
     return lambda scene: np.mean(point_labels(scene)[users] == plain[users]) > 0.9
 

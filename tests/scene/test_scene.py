@@ -85,8 +85,8 @@ def test_missing_returns_change_nothing(perceiver, sweeps):
     ],
     ids=["empty", "one", "equal", "line", "post", "vast"],
 )
-def test_degenerate_clouds(perceiver, xyz):
-    scene = perceiver(xyz)
+def test_degenerate_clouds(xyz):
+    scene = Perceiver(device="cpu", origin="0,0,0")(xyz)  # or the vast one is refused as a map
     assert scene.is_ground.shape == scene.point_object.shape == (len(xyz),)
     assert len(scene.labels) <= 1
     assert all(np.isfinite(points).all() for points in scene.objects)
