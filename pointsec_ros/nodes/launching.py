@@ -1,10 +1,12 @@
 """What the launch files share. `ros2 launch` may run outside the venv, so this needs only ROS."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -35,12 +37,26 @@ def describe(
     } | own
 
     def begin(context: LaunchContext) -> list[Any]:
-        return start(context.launch_configurations)
+        given = context.launch_configurations
+        if given["config"] and not Path(given["config"]).is_file():  # launch would go on without it
+            raise ValueError(f"config:={given['config']} is not a file")
+        return [*_typos(given, described), *start(given)]
 
     declared = [
         DeclareLaunchArgument(n, default_value="", description=d) for n, d in described.items()
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=begin)])
+
+
+def _typos(given: Given, names: Collection[str]) -> Iterator[LogInfo]:
+    """Launch takes any argument, and a parent's reach here too: stop only if a typo discloses."""
+    unset = [name for name in names if not given[name]]
+    for name in given.keys() - names:
+        for meant in get_close_matches(name.lower(), unset, 1, 0.75):
+            text = f"no launch argument '{name}': did you mean '{meant}'?"
+            if meant in ("disclose", "objects_only"):
+                raise ValueError(text)
+            yield LogInfo(msg=text)
 
 
 def node(executable: str, given: Given, names: Iterable[str], **options: Any) -> Node:

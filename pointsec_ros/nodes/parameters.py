@@ -1,13 +1,18 @@
 """From a settings class to typed, described, read-only ROS parameters."""
 
+import sys
+from collections.abc import Set
 from difflib import get_close_matches
+from itertools import pairwise
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
+from ruamel.yaml import YAML
 
-from pointsec_ros.errors import PointSecError
+from pointsec_ros.errors import PointSecError, naming_damage
 from pointsec_ros.nodes.settings import Settings
 
 Kind = TypeVar("Kind", bound=Settings)
@@ -16,6 +21,9 @@ Kind = TypeVar("Kind", bound=Settings)
 def declare(node: Node, kind: type[Kind]) -> Kind:
     """The node must have declared its overrides automatically, which shows what the user gave."""
     given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+    for flag, path in pairwise(sys.argv):
+        if flag == "--params-file":
+            _check_sections(node, Path(path), given.keys())
     for name in given.keys() - {
         *kind.model_fields,
         "use_sim_time",
@@ -37,3 +45,21 @@ def declare(node: Node, kind: type[Kind]) -> Kind:
         descriptor = ParameterDescriptor(description=field.description, read_only=True)
         node.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
     return settings
+
+
+def _check_sections(node: Node, path: Path, given: Set[str]) -> None:
+    """ROS passes over a section with a misspelt name or another namespace, and says nothing."""
+    own = node.get_name()
+    with naming_damage(str(path)):
+        sections = YAML(typ="base").load(path) or {}
+    alike = {
+        name: section["ros__parameters"].keys()
+        for name, section in sections.items()
+        if get_close_matches(name.rpartition("/")[2], [own], 1, 0.85)
+        and "ros__parameters" in section
+    }
+    if alike and not any(names <= given for names in alike.values()):
+        raise PointSecError(
+            f"the section '{next(iter(alike))}' of {path} does not reach "
+            f"{node.get_fully_qualified_name()}: call it '/**/{own}'"
+        )

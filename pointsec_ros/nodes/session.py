@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
+from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.transport import check_confinement
 
 RELIABLE = QoSProfile(depth=5)
@@ -25,7 +26,10 @@ def message_class(kind: str) -> Any:
 @contextmanager
 def ros_node(name: str, **options: Any) -> Iterator[Node]:
     context = rclpy.Context()
-    rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # such as a parameter file that it cannot parse
+        raise PointSecError(" ".join(str(error).partition(", at ")[0].split())) from None
     try:
         # /rosout is public, and a log line can tell of the scene.
         node = Node(name, context=context, enable_rosout=False, **options)

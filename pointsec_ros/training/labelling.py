@@ -68,10 +68,9 @@ def own_labelling(root: Path) -> Labelling | None:
     """That of the folder's classes.yaml, if it has one."""
     if not (path := root / CLASSES_FILE).exists():
         return None
-    with naming_damage(
-        str(path)
-    ):  # all as text, so that the sequence 08 and the class `no` stay so
-        content = YAML(typ="base").load(path)
+    with naming_damage(str(path)):
+        # All as text, so that the sequence 08 and the class `no` stay so.
+        content = YAML(typ="base").load(path) or {}
     try:
         written = _Written.model_validate(content)
     except ValidationError as error:

@@ -179,6 +179,26 @@ def test_a_bad_start_is_one_line(bench, name, parameters, cause):
     assert len(node.log) == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("protect_node: {ros__parameters: {disclose: none}}", "does not reach /front/protect_node"),
+        ("/**/protect_nod: {ros__parameters: {disclose: none}}", "call it '/**/protect_node'"),
+        ("/**:\n\tros__parameters:", "Couldn't parse params file"),
+        ("/**/protect_node: {ros__parameters: {disclose: none}}", "no vehicle keys"),
+        ("purify_node: {ros__parameters: {device: cpu}}", "no vehicle keys"),
+    ],
+)
+def test_a_config_that_would_be_passed_over_stops_the_node(text, cause, tmp_path):
+    (path := tmp_path / "config.yaml").write_text(text)
+    command = [sys.executable, "-m", "pointsec_ros.nodes", "protect_node", "--ros-args"]
+    command += ["-r", "__ns:=/front", "--params-file", path]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert cause in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+
+
 def test_parameters_are_typed_and_described_and_silence_is_reported(bench):
     node = bench.start("classify_node")
     client = bench.node.create_client(DescribeParameters, "classify_node/describe_parameters")
