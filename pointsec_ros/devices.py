@@ -16,10 +16,6 @@ from pointsec_ros.errors import PointSecError
 
 _log = logging.getLogger(__name__)
 
-# Freeing one large block teaches glibc to keep those of a sweep's size instead of returning them
-# to the kernel, which would cost a third of each sweep's time in page faults.
-np.empty(31 << 20, np.uint8)
-
 
 def choose_device(name: str) -> torch.device:
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):

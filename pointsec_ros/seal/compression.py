@@ -7,6 +7,9 @@ from pointsec_ros.arrays import Bytes, Ints
 from pointsec_ros.clouds.messages import MAX_MESSAGE, Wire
 from pointsec_ros.errors import RefusedError
 
+# The gain comes from coding the bytes, so the search for repeats is kept short.
+_QUICK = zstandard.ZstdCompressionParameters.from_level(1, hash_log=8, min_match=7)
+
 
 def compress(wire: Wire, stride: int) -> bytes:
     """Each word less the one `stride` bytes before it, in planes of bytes: neighbours are alike."""
@@ -16,9 +19,10 @@ def compress(wire: Wire, stride: int) -> bytes:
     changes = words.T.copy()
     changes[:, 1:] -= words.T[:, :-1]
     folded = changes << 1 ^ changes >> 8 * changes.itemsize - 1  # small either way
-    by_byte[:] = folded[..., None].view(np.uint8).transpose(0, 2, 1)
+    for byte in range(words.itemsize):
+        np.right_shift(folded, 8 * byte, out=by_byte[:, byte], casting="unsafe")
     planes[end:] = data[end:]
-    return zstandard.compress(planes.data, 1)
+    return zstandard.ZstdCompressor(compression_params=_QUICK).compress(planes.data)
 
 
 def expand(packed: Wire, stride: int) -> memoryview:
@@ -30,8 +34,11 @@ def expand(packed: Wire, stride: int) -> memoryview:
         raise RefusedError("the message is signed, but its original is malformed") from None
     data = np.empty_like(planes)
     words, by_byte, end = _views(data, planes, stride)
-    folded = np.stack(list(by_byte.swapaxes(0, 1)), 2).view(f"<u{words.itemsize}")[..., 0]
-    words[:] = (folded >> 1 ^ -(folded & 1)).view(words.dtype).cumsum(1, words.dtype).T
+    folded = by_byte[:, -1].astype(f"u{words.itemsize}")
+    for byte in reversed(range(words.itemsize - 1)):
+        folded <<= 8
+        folded |= by_byte[:, byte]
+    (folded >> 1 ^ -(folded & 1)).view(words.dtype).cumsum(1, words.dtype, words.T)
     data[end:] = planes[end:]
     return data.data
 

@@ -1,9 +1,12 @@
 """The kernels for the CPU. Each takes its number of work items first, as its CUDA twin does."""
 
+import numba
 from torch import Tensor
 
 from pointsec_ros.kernels.cpu import grid, points
 
+# Torch's threads are OpenMP's too, and Open3D brings a TBB that Numba would warn of.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 _KERNELS = vars(grid) | vars(points)
 
 
