@@ -47,7 +47,7 @@ class Scene:
 class Perceiver:
     """Ground, clusters, purification and classes. The first arguments are `load_model`'s.
 
-    `up` and `origin` say how the cloud's frame lies: see docs/reference.md.
+    `up` and `origin` say how the cloud's frame lies: see docs/vehicle.md.
     """
 
     def __init__(
@@ -184,11 +184,8 @@ class Protector:
             (xyz, frame), perceived = self.perceiver.unpack(cloud), True
         except FrameError as error:
             complain(error)
-            xyz, frame, perceived = (
-                torch.empty(0, 3, device=self.perceiver.model.device),
-                None,
-                False,
-            )
+            xyz = torch.empty(0, 3, device=self.perceiver.model.device)
+            frame, perceived = None, False
         seen = self.perceiver.recognise(xyz)[2]
         points = seen.points @ seen.points.new_tensor(frame.rotation) if frame else seen.points
         latent = to_latent(self.perceiver.model.point_flow, points, seen.codes)

@@ -62,10 +62,8 @@ def test_disclose_none_and_position(vehicle, sweeps):
 def test_an_emptied_street_has_the_same_length_and_still_opens(
     vehicle, reader, perceiver, sweeps, caplog
 ):
-    protect, empty = (
-        Protector(vehicle, perceiver),
-        Cloud(sweeps[0].header, 0, 0, (), 0, 0, np.empty(0, np.uint8)),
-    )
+    protect = Protector(vehicle, perceiver)
+    empty = Cloud(sweeps[0].header, 0, 0, (), 0, 0, np.empty(0, np.uint8))
     busy, quiet = (protect(Record.of(cloud)) for cloud in (sweeps[0], empty))
     assert "the cloud is empty" in caplog.text
     assert len(busy[topics.PROTECTED]) == len(quiet[topics.PROTECTED])
@@ -77,10 +75,8 @@ def test_an_emptied_street_has_the_same_length_and_still_opens(
 
 def test_anyone_can_check_the_classes(publication, keys, other_keys):
     classes = deserialise(CLASSES, publication[topics.CLASSES])
-    latent, check = (
-        Cloud.from_wire(publication[topics.LATENT]),
-        ClassesChecker(keys / "vehicle/vehicle.pub"),
-    )
+    latent = Cloud.from_wire(publication[topics.LATENT])
+    check = ClassesChecker(keys / "vehicle/vehicle.pub")
     assert check(classes, latent).sequence == 0
     stamp = classes.header.stamp
     respelt = replace(stamp, sec=stamp.sec - 1, nanosec=stamp.nanosec + 10**9)

@@ -75,13 +75,11 @@ def aof(target: Target, steps: int) -> Tensor:
     near = kernels.feature_neighbours(points, _GRAPH_NEIGHBOURS).view(len(points), size, -1) % size
     joined = points.new_zeros(len(points), size, size).scatter_(2, near.long(), 1)
     weights = joined.maximum(joined.mT) * (-torch.cdist(points, points).square()).exp()
-    low = torch.linalg.eigh(weights.sum(2).diag_embed() - weights)[1][
-        ..., :_LOW_FREQUENCIES
-    ].contiguous()
+    waves = torch.linalg.eigh(weights.sum(2).diag_embed() - weights).eigenvectors
+    low = waves[..., :_LOW_FREQUENCIES].contiguous()
 
-    def echo(
-        moved: Tensor,
-    ) -> Tensor:  # the low part is the variable, so its gradient is not filtered
+    def echo(moved: Tensor) -> Tensor:
+        # The low part is the variable, so its gradient is not filtered.
         return moved + (low @ (low.mT @ moved) - moved).detach()
 
     return with_echo(target, echo, steps)

@@ -70,15 +70,11 @@ def protect_one(options: Namespace, source: Path, output: Path) -> None:
             keys, perceiver(options), options.disclose, originals=not options.objects_only
         )
 
-        setbacks, names = (
-            Setbacks(recording.name),
-            [sweeps] if options.drop_others else [sweeps, *others],
-        )
+        setbacks = Setbacks(recording.name)
+        names = [sweeps] if options.drop_others else [sweeps, *others]
         for number, record in enumerate(progress(recording, names), 1):
-            complain, sealed = (
-                partial(setbacks.note, number, outcome="sealed with no classes"),
-                None,
-            )
+            complain = partial(setbacks.note, number, outcome="sealed with no classes")
+            sealed = None
             if record.topic.name == sweeps:
                 try:
                     sealed = protector(record, complain)

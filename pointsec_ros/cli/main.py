@@ -231,9 +231,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(joined, argparse.Namespace(arguments=arguments))
     logging.basicConfig(format="pointsec: %(message)s")
     logging.getLogger("pointsec_ros").setLevel(logging.INFO)
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # so that unfinished output is removed
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unfinished output is then removed
     module, name = options.run
     try:
         getattr(import_module(f"pointsec_ros.cli.{module}"), name)(options)

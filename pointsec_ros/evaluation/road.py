@@ -20,10 +20,8 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
     """Over the sweeps in which every point is labelled."""
     ground: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
     names = perceive.model.classes
-    overlap, patchworks = (
-        np.zeros((len(names) - 1, 3)),
-        defaultdict[str, peers.Patchwork](peers.Patchwork),
-    )
+    overlap = np.zeros((len(names) - 1, 3))
+    patchworks = defaultdict[str, peers.Patchwork](peers.Patchwork)
     for sweep in tqdm(sweeps, "sweeps", disable=None):
         if sweep.is_ground is None:
             continue

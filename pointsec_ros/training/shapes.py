@@ -91,8 +91,7 @@ def _scanobjectnn(path: Path, rng: Generator) -> DataSet:
     import h5py
 
     with h5py.File(path) as file:
-        scans = zip(
-            file["data"][:][..., [0, 2, 1]], file["label"][:].ravel(), strict=True
-        )  # y is up
+        upright = file["data"][:][..., [0, 2, 1]]  # its y is up
+        scans = zip(upright, file["label"][:].ravel(), strict=True)
     examples = [_example(index, xyz, int(label), rng) for index, (xyz, label) in enumerate(scans)]
     return DataSet(tuple(_SCAN_CLASSES.split()), examples)

@@ -97,10 +97,8 @@ def _velodyne(label_path: Path) -> Cloud:
 
 
 def _from_label_file(scene: str, cloud: Cloud, path: Path, labelling: Labelling) -> Sweep:
-    semantic, lit = (
-        np.fromfile(path, "<u4") & 0xFFFF,
-        any(f.name == "intensity" for f in cloud.fields),
-    )
+    semantic = np.fromfile(path, "<u4") & 0xFFFF
+    lit = any(f.name == "intensity" for f in cloud.fields)
     if len(semantic) != len(cloud):
         raise CloudError(f"{path} has {len(semantic)} labels for {len(cloud)} points")
     intensity = cloud.column("intensity").ravel() if lit else None

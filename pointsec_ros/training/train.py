@@ -44,10 +44,8 @@ def train(
         objects = sampler.patches(recipe.batch) if dense else sampler.batch(recipe.batch).objects
         return denoising_loss(model, objects, recipe.shaken_share)
 
-    steps, checkpoint = (
-        lengthened(recipe.denoiser_steps, length),
-        checkpoints / "denoiser.safetensors",
-    )
+    steps = lengthened(recipe.denoiser_steps, length)
+    checkpoint = checkpoints / "denoiser.safetensors"
     if recipe.stand_ins:
         Teacher(model, data, checkpoints, length, rng).train_denoiser(steps, checkpoint)
     else:
@@ -73,10 +71,8 @@ def _take_over_encoder(model: Model, bundle: str) -> None:
     theirs = read_config(bundle)
     if (theirs.encoder, theirs.metric) != (model.config.encoder, model.config.metric):
         raise PointSecError(f"{bundle} was not made by this recipe, so its encoder does not fit")
-    own, weights = (
-        model.state_dict(),
-        safetensors.torch.load_file(find_bundle(bundle) / WEIGHTS_FILE),
-    )
+    own = model.state_dict()
+    weights = safetensors.torch.load_file(find_bundle(bundle) / WEIGHTS_FILE)
     fitting = {
         name: value
         for name, value in weights.items()

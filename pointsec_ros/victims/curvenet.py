@@ -52,11 +52,9 @@ class CurveAggregation(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.walk, self.weigh, self.query = (
-            Walk(width),
-            nn.Linear(width, 1),
-            nn.Linear(width, width // 2),
-        )
+        self.walk = Walk(width)
+        self.weigh = nn.Linear(width, 1)
+        self.query = nn.Linear(width, width // 2)
         self.memories = nn.ModuleList(nn.Linear(width, width // 2 * 2) for _ in range(2))
         self.finish = nn.Sequential(nn.Linear(width // 2 * 2, width), nn.BatchNorm1d(width))
 

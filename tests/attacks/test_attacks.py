@@ -93,10 +93,8 @@ def test_the_gradient_through_the_purifier_matches_finite_differences(defended, 
 def test_road_objects_of_any_size(perceiver, sweeps):
     model, scene = perceiver.model, perceiver(sweeps[0].xyz)
     pieces = [sweeps[0].xyz[scene.point_object == i] for i in range(len(scene.labels))]
-    xyz, starts = (
-        torch.tensor(np.vstack(pieces)),
-        torch.tensor(np.cumsum([0, *map(len, pieces)])).int(),
-    )
+    xyz = torch.tensor(np.vstack(pieces))
+    starts = torch.tensor(np.cumsum([0, *map(len, pieces)])).int()
 
     def classes(points):
         objects = (

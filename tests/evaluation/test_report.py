@@ -31,10 +31,8 @@ def test_a_bag_with_no_labels(run, write, sweeps, tmp_path, capsys):
     bag = write(tmp_path / name, [replace(Record.of(cloud), topic=topic) for cloud in sweeps])
     assert run("evaluate", bag, "--out", tmp_path, "--sweeps", 2) == 0
 
-    page, figures = (
-        Page(tmp_path / f"{name}.html"),
-        json.loads((tmp_path / f"{name}.json").read_text()),
-    )
+    page = Page(tmp_path / f"{name}.html")
+    figures = json.loads((tmp_path / f"{name}.json").read_text())
     assert not {"script", "b", "link", "a"} & {tag for tag, _ in page.tags}
     assert HOSTILE in page.text
     assert name in page.text

@@ -81,11 +81,9 @@ def test_the_specification_alone_opens_it(stored):
     with AnyReader([Path(stored.bag)]) as bag:
         connection, _, data = next(bag.messages(bag.topics["/pointsec/protected"].connections))
         message = bag.deserialize(data, connection.msgtype)
-    envelope, stamp, frame = (
-        message.envelope.tobytes(),
-        message.header.stamp,
-        message.header.frame_id,
-    )
+    envelope = message.envelope.tobytes()
+    stamp = message.header.stamp
+    frame = message.header.frame_id
     magic, version, readers, first, second = struct.unpack_from("<4sHHII", envelope)
     assert (magic, version, readers, len(envelope)) == (
         b"PSEC",

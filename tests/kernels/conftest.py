@@ -30,10 +30,8 @@ def emulated(emulator, monkeypatch):
 
     def launch(name, count, *arguments):
         values = cuda.by_value(count, *arguments)
-        words, sizes = (
-            np.array([int(v) for v in values] + [0] * 8, np.uint64),
-            np.zeros(24, np.int32),
-        )
+        words = np.array([int(v) for v in values] + [0] * 8, np.uint64)
+        sizes = np.zeros(24, np.int32)
         run = getattr(emulator, f"run_{name}")
         run(cuda.block_count(name, count, THREADS), THREADS, words.ctypes, sizes.ctypes)
         assert sizes[sizes > 0].tolist() == [value.itemsize for value in values]

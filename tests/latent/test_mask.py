@@ -51,11 +51,9 @@ def shaken(flow):
 
 
 def test_the_point_flow_inverts_and_knows_its_determinant():
-    flow, points, codes = (
-        shaken(PointFlow(8)),
-        torch.randn(1, 4, 3).double(),
-        torch.randn(1, 8).double(),
-    )
+    flow = shaken(PointFlow(8))
+    points = torch.randn(1, 4, 3).double()
+    codes = torch.randn(1, 8).double()
     residuals, log_determinant = flow(points, codes)
     torch.testing.assert_close(flow.inverse(residuals, codes), points)
     jacobian = torch.autograd.functional.jacobian(lambda x: flow(x, codes)[0], points)

@@ -8,8 +8,11 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import Header
 from pointsec_ros.evaluation.scenes import drive
 from pointsec_ros.nodes.processes import NodeProcess
 from pointsec_ros.nodes.transport import (
@@ -132,14 +135,20 @@ def test_doctor_tells_a_leaking_driver_from_a_confined_one(hosts, play, keys):
     assert "move it off the vehicle" in done.stdout
 
 
-def test_a_best_effort_driver_on_default_settings_is_heard(stack, hosts, keys, tmp_path):
+@pytest.mark.parametrize("megabytes", [2, 6])
+def test_a_best_effort_driver_on_default_settings(megabytes, stack, hosts, keys, tmp_path):
     if largest_udp_buffer() < ENOUGH_UDP_BUFFER:
         pytest.skip("needs a larger net.core.rmem_max")
-    (tmp_path / "cloud").write_bytes(next(drive(1)).to_wire())
+    xyz = np.resize(next(drive(1)).xyz, (megabytes * 10**6 // 12, 3))
+    (tmp_path / "cloud").write_bytes(Cloud.from_xyz(Header(), xyz).to_wire())
     node = NodeProcess("protect_node", "/", {"keys": keys / "vehicle"}, DEFAULTS, hosts[0])
     stack.enter_context(node).wait_for("ready")
     command = [*hosts[0], sys.executable, Path(__file__).with_name("driver.py"), tmp_path / "cloud"]
-    assert int(subprocess.check_output(command, env=DEFAULTS)) == 10
+    answered = int(subprocess.check_output(command, env=DEFAULTS))
+    if len(xyz) * 12 < largest_udp_buffer():
+        assert answered == 10
+    elif answered < 10:
+        node.wait_for("lost in transport: run 'sysctl", 10)
 
 
 def test_a_profile_that_does_not_load_stops_the_node(hosts, tmp_path):

@@ -80,10 +80,8 @@ def test_float32_cannot_hold_map_coordinates(street):
 
 def test_results_come_back_in_the_clouds_own_frame(street, vehicle, reader):
     xyz = street @ OPTICAL.T + MAP
-    perceive, cloud = (
-        Perceiver(device="cpu", up="-y", origin="middle"),
-        Cloud.from_xyz(Header(), xyz),
-    )
+    perceive = Perceiver(device="cpu", up="-y", origin="middle")
+    cloud = Cloud.from_xyz(Header(), xyz)
     sealed = Protector(vehicle, perceive)(Record.of(cloud))[topics.PROTECTED]
     restored = Restoration(reader, sealed).objects(torch.device("cpu")).coordinates(np.float64)
     for points in (restored[::40], np.vstack(perceive(cloud).objects)[::40]):

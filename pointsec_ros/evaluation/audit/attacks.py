@@ -154,9 +154,7 @@ def _beyond_class(truth: Truth, features: Floats, secret: Floats) -> Score:
         weights = np.linalg.solve(ridge, inputs[early].T @ (secret[early] - secret[early].mean()))
         return (inputs[~early] @ weights + secret[early].mean() - secret[~early]) ** 2
 
-    alone, informed = (
-        squared_errors(classes),
-        squared_errors(np.hstack([classes, features.clip(-3, 3)])),
-    )
+    alone = squared_errors(classes)
+    informed = squared_errors(np.hstack([classes, features.clip(-3, 3)]))
     gains, sweeps = (alone - informed) / alone.mean(), truth.sweep[~early]
     return scores.mean(np.array([gains[sweeps == sweep].mean() for sweep in np.unique(sweeps)]))

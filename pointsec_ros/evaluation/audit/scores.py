@@ -39,8 +39,6 @@ def mean(values: Floats) -> Score:
 
 def distance_from(law: stats.rv_continuous, values: Floats) -> Score:
     """The Kolmogorov-Smirnov distance, give or take what sampling alone can cause."""
-    gap, reach = (
-        stats.kstest(values, law.cdf).statistic,
-        stats.kstwobign.ppf(CONFIDENCE) / len(values) ** 0.5,
-    )
+    gap = stats.kstest(values, law.cdf).statistic
+    reach = stats.kstwobign.ppf(CONFIDENCE) / len(values) ** 0.5
     return Score(gap, max(gap - reach, 0), gap + reach)

@@ -59,10 +59,8 @@ class Passage:
             start, published = time.perf_counter(), self._protect(record, refuse)
         finally:
             self.witness.after_stage = quiet
-        sealed, message = (
-            time.perf_counter(),
-            Restoration(self._reader, published[topics.PROTECTED]),
-        )
+        sealed = time.perf_counter()
+        message = Restoration(self._reader, published[topics.PROTECTED])
         original, restored = message.original().wire, time.perf_counter()
         found = {
             "time": record.time_ns,

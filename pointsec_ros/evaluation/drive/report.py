@@ -50,10 +50,8 @@ def write_report(witness: Witness, drive: Drive, output: Path) -> list[Table]:
         if max(drive.pictured, default=0) > count:
             raise PointSecError(f"--sweeps goes past the {count} sweeps of {recording.name}")
         labelled = labelled_drive(drive.path, drive.labels, read_clouds(drive.path, topic), count)
-        pictured, numbers = (
-            drive.pictured or np.linspace(1, count, _PICTURED).round(),
-            itertools.count(1),
-        )
+        pictured = drive.pictured or np.linspace(1, count, _PICTURED).round()
+        numbers = itertools.count(1)
 
         def work(record: Record) -> None:
             number = next(numbers)

@@ -58,10 +58,8 @@ class Samples:
             cleaned, "Attacked and purified", reach, moved.cpu().numpy(), objects, colours[labels]
         )
         draw_latent(public, "Public", Cloud.from_wire(published[topics.LATENT]), colours)
-        back, sweep = (
-            message.objects(witness.model.device),
-            Cloud.from_wire(message.original().wire),
-        )
+        back = message.objects(witness.model.device)
+        sweep = Cloud.from_wire(message.original().wire)
         upright = [
             witness.frame.enter(c.coordinates(np.float64)) if witness.frame else c.coordinates()
             for c in (sweep, back)

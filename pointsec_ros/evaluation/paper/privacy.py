@@ -24,10 +24,8 @@ from pointsec_ros.training.loop import optimise
 from pointsec_ros.training.losses import ANGULAR_WEIGHT, point_flow_loss
 
 Clouds = dict[str, Floats]
-_COMPARED, _MATCHED = (
-    100,
-    256,
-)  # shapes, and the points of each that the earth mover's distance takes
+_COMPARED = 100  # shapes
+_MATCHED = 256  # the points of each that the earth mover's distance takes
 # On ModelNet10: Chamfer, earth mover's, overall accuracy.
 _PUBLISHED = {
     "original": "0, 0, 93.2",

@@ -29,10 +29,8 @@ def adaptive_tables(study: Study, victim: Victim | None, count: int, fewer: int)
             said = torch.from_numpy(model.classify(points.cpu().numpy())).long()
             return functional.one_hot(said, len(model.classes)).to(points)
 
-        victim, defence = (
-            Victim(classify, "model.classify", len(model.classes), known.key),
-            UNDEFENDED,
-        )
+        victim = Victim(classify, "model.classify", len(model.classes), known.key)
+        defence = UNDEFENDED
 
     def knowing(name: str, run: Callable[..., Tensor], *settings: float) -> Attack:
         return Attack.of(name, partial(run, defended), *settings, against=known)
