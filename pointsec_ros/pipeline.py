@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -160,8 +159,7 @@ class Protector:
         self._originals = originals
         self.perceiver, model = perceiver, perceiver.model
         self._flow = flow_arrays(model.point_flow)
-        # While a GPU works, the CPU is free to seal the original.
-        self._sealing = ThreadPoolExecutor(1) if model.device.type == "cuda" else None
+        self._sealing = ThreadPoolExecutor(1)  # seals the original while its objects are found
         self.publisher = Publisher(keys, model.config, model.digest, disclose)
         with perceiver.practising() as sweep:
             self(Record.of(sweep))
@@ -174,12 +172,11 @@ class Protector:
     ) -> Publication:
         """A sweep in the wrong frame is still sealed whole, but has no objects and no classes."""
         cloud, key = Cloud.from_wire(record.wire).checked(), MessageKey()
-        lock = (
-            partial(self.publisher.lock_original, key, record, cloud.point_step)
+        original = (
+            self._sealing.submit(self.publisher.lock_original, key, record, cloud.point_step)
             if self._originals
-            else partial(key.lock, ORIGINAL, b"")
+            else self._sealing.submit(key.lock, ORIGINAL, b"")
         )
-        pending = self._sealing.submit(lock) if self._sealing else None
         try:
             (xyz, frame), perceived = self.perceiver.unpack(cloud), True
         except FrameError as error:
@@ -195,8 +192,9 @@ class Protector:
             found["centres"] = found["centres"] + frame.origin
         arrays = hide(found, key.mask_key) | {name: found[name] for name in kept} | self._flow
         self.perceiver.after_stage("flow and mask")
-        original = pending.result() if pending else lock()
         components = found["components"] if perceived else None
-        publication = self.publisher.publish(cloud.header, key, original, arrays, components)
+        publication = self.publisher.publish(
+            cloud.header, key, original.result(), arrays, components
+        )
         self.perceiver.after_stage("seal")
         return publication

@@ -58,9 +58,10 @@ class Defended:
         return self.model.encoder(replace(objects, points=purified)).class_scores
 
 
-def bpda(defended: Defended, target: Target, steps: int) -> Tensor:
+def bpda(defended: Defended, target: Target, steps: int, confidence: float = torch.inf) -> Tensor:
     """Athalye et al., ICML 2018, with one draw of the noise for each step, as in Ada3Diff."""
-    return pgd(replace(target, classify=replace(defended, blind=True)), steps)
+    blind = replace(target, classify=replace(defended, blind=True))
+    return pgd(blind, steps, confidence=confidence, noisy=True)
 
 
 def bpda_through(defence: Callable[[Tensor], list[Tensor]], target: Target, steps: int) -> Tensor:

@@ -66,13 +66,21 @@ def _penalised(
 
 
 def project(
-    target: Target, gradient: Callable[[Tensor], Tensor], steps: int, stride: float
+    target: Target,
+    gradient: Callable[[Tensor], Tensor],
+    steps: int,
+    stride: float,
+    *,
+    noisy: bool = False,
 ) -> Tensor:
-    """Projected descent, whose `stride` is the root mean square step of a coordinate."""
+    """Projected descent, whose `stride` is the root mean square step of a coordinate.
+
+    It ends where there is no gradient, unless that is `noisy` and may come back.
+    """
     points, length = target.points, stride * math.sqrt(target.points[0].numel())
     for _ in range(steps):
         slope = gradient(points).nan_to_num(0, 0, 0)
-        if not slope.any():
+        if not (noisy or slope.any()):
             break
         norm = slope.norm(dim=(1, 2), keepdim=True).clamp_min(1e-20)
         points = target.clip(points - length * slope / norm)

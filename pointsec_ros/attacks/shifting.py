@@ -42,14 +42,19 @@ def knn(target: Target, steps: int, rate: float) -> Tensor:
 
 
 def pgd(
-    target: Target, steps: int, stride: float = STRIDE, confidence: float = torch.inf
+    target: Target,
+    steps: int,
+    stride: float = STRIDE,
+    confidence: float = torch.inf,
+    *,
+    noisy: bool = False,
 ) -> Tensor:
     """Goes on after the class has changed, until the wrong one leads by `confidence`."""
 
     def loss(points: Tensor) -> Tensor:
         return target.margin(points).clamp_min(-confidence)
 
-    return project(target, partial(gradient_of, loss), steps, stride)
+    return project(target, partial(gradient_of, loss), steps, stride, noisy=noisy)
 
 
 def with_echo(

@@ -17,6 +17,7 @@ from pointsec_ros.evaluation import peers, plain_torch
 from pointsec_ros.evaluation.stopwatch import Stopwatch
 from pointsec_ros.evaluation.tables import Cell, Table, spread
 from pointsec_ros.kernels.packing import Packing
+from pointsec_ros.model import load_model
 from pointsec_ros.pipeline import Perceiver, Protector
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
@@ -28,6 +29,7 @@ Row = dict[str, Cell]
 _PEER_SECONDS = 3.0  # a slow peer repeats only as often as fits in this
 _PEER_POINTS = 400_000  # beyond this DBSCAN needs many gigabytes
 _VOXEL = 0.1
+_SCHEDULED = 16  # objects
 
 
 def benchmark(
@@ -60,6 +62,7 @@ def benchmark(
     else:
         logging.getLogger(__name__).warning("the peers are left out: install the [bench] extra")
     yield _beside_plain_torch(watch, Protector(keys, perceiver), usual[0], repeats)
+    yield _schedules(watch, perceiver, usual[0], repeats)
 
     if perceiver.model.device.type == "cuda":
         tunings = Table("Tunings (ms)")
@@ -154,4 +157,18 @@ def _beside_plain_torch(watch: Stopwatch, protect: Protector, cloud: Cloud, repe
         samplers = (sample_batch, plain_torch.farthest_points)
         times = (watch.median(partial(sample, points), [size // 4], few) for sample in samplers)
         compare(f"{size // 4} farthest points, {count} x {size} points", *times)
+    return table
+
+
+def _schedules(watch: Stopwatch, perceiver: Perceiver, cloud: Cloud, repeats: int) -> Table:
+    """Of the sweep's largest objects, with each bundle's denoiser."""
+    objects = sorted(perceiver(cloud).objects, key=len)[-_SCHEDULED:]
+    table = Table(f"Purifying {len(objects)} objects (ms, median)")
+    for name in ("lidar", "modelnet40") if objects else ():
+        fast, paper = (load_model(name, str(perceiver.model.device), s) for s in ("fast", "paper"))
+        points = np.array([np.resize(xyz, (fast.config.points, 3)) for xyz in objects])
+        points += np.random.default_rng(0).normal(0, 0.02, points.shape)  # so that all differ
+        quick = watch.median(fast.purify, [points], min(repeats, 10))
+        slow = watch.median(paper.purify, [points], 1)
+        table.rows.append({"bundle": name, "fast": quick, "paper": slow, "x": slow / quick})
     return table

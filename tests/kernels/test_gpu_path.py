@@ -1,7 +1,6 @@
 """As much of the GPU's path as a machine without one can run, and the rest where there is one."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -92,7 +91,6 @@ def test_what_one_device_protects_another_restores(
     protect, twin = (
         Protector(vehicle, Perceiver(device=device, seed=3, tuning=tuning)) for _ in "ab"
     )
-    protect._sealing = ThreadPoolExecutor(1)
     for cloud in sweeps:
         message = Restoration(reader, protect(Record.of(cloud))[topics.PROTECTED])
         assert bytes(message.original().wire) == bytes(cloud.to_wire())

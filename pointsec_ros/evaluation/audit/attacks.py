@@ -78,11 +78,12 @@ def _fingerprints(latent: Floats) -> Floats:
 def _line_up(
     truth: Truth, asked: Floats, offered: Floats, queries: Ints, answers: Ints, rng: Generator
 ) -> Score:
-    wins = []
+    wins, pools = [], {c: np.flatnonzero(truth.classes == c) for c in np.unique(truth.classes)}
     for query, answer in zip(queries, answers, strict=True):
-        pool = np.setdiff1d(np.flatnonzero(truth.classes == truth.classes[answer]), [query, answer])
-        if len(pool) >= LINE_UP:
-            candidates = np.append(rng.choice(pool, LINE_UP - 1, replace=False), answer)
+        if len(pool := pools[truth.classes[answer]]) > LINE_UP:
+            drawn = rng.choice(pool, LINE_UP + 1, replace=False)
+            others = drawn[(drawn != query) & (drawn != answer)]
+            candidates = np.append(others[: LINE_UP - 1], answer)
             wins.append(((offered[candidates] - asked[query]) ** 2).sum(1).argmin() == LINE_UP - 1)
     return scores.share(np.array(wins), 1 / LINE_UP)
 

@@ -16,6 +16,7 @@ from pointsec_ros.evaluation.robustness.study import UNDEFENDED, Attack, Study
 from pointsec_ros.evaluation.tables import Table
 from pointsec_ros.victims.catalogue import Victim
 
+_AS_PUBLISHED = "BPDA, as in the paper"
 _DRAWS = 10  # a sensor gives the attacker a new try with every sweep
 
 
@@ -37,7 +38,8 @@ def adaptive_tables(study: Study, victim: Victim | None, count: int, fewer: int)
 
     attacks = [
         (study.attacks[0], count),
-        (knowing("BPDA", adaptive.bpda, effort.bpda), count),
+        (knowing(_AS_PUBLISHED, adaptive.bpda, effort.bpda, 0), count),
+        (knowing("BPDA", adaptive.bpda, effort.bpda), fewer),
         (knowing("EOT", adaptive.eot, *effort.eot), fewer),
         (knowing("EOT, low distortion", adaptive.low_distortion, *effort.eot), fewer),
         (knowing("SPSA", adaptive.spsa, *effort.spsa), fewer),
@@ -54,7 +56,7 @@ def adaptive_tables(study: Study, victim: Victim | None, count: int, fewer: int)
                 "attack": attack.name,
                 "objects": len(points),
                 "accuracy": share(study.verdicts(victim, attack, defence, size)),
-                "paper": published.BPDA["PointSec"] if attack.name == "BPDA" else None,
+                "paper": published.BPDA["PointSec"] if attack.name == _AS_PUBLISHED else None,
                 f"right in all {_DRAWS} draws, of {draws.shape[1]}": share(draws.min(0)),
                 "Chamfer, times 10^4": 1e4
                 * float(squared_gaps(points, study.points[:size]).mean()),
