@@ -138,6 +138,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--start-from", metavar="BUNDLE", help="begin with its weights, where they fit"
     )
+    sub.add_argument("--denoiser-from", metavar="BUNDLE", help="take its denoiser, and train none")
     sub.add_argument("--hold-out", nargs="+", default=[], metavar="SCENE", help="validate on these")
     sub.add_argument("--skip", nargs="+", default=[], metavar="SCENE", help="leave these out")
     sub.add_argument("--length", type=_positive, default=1.0, help="times the recipe's steps")

@@ -25,8 +25,9 @@ _SIMULATED_SWEEPS = 2000
 def train(options: Namespace) -> None:
     refuse_existing(options.output / WEIGHTS_FILE)
     is_victim, rng = options.recipe in ARCHITECTURES, np.random.default_rng(options.seed)
-    if options.start_from if is_victim else options.width:
-        raise PointSecError("--width is for victims, and --start-from for bundles")
+    sources = options.start_from, options.denoiser_from
+    if any(sources) if is_victim else options.width:
+        raise PointSecError("--width is for victims, --start-from and --denoiser-from for bundles")
     device = choose_device(options.device)
     if not is_victim and RECIPES[options.recipe].metric:
         simulated = lengthened(_SIMULATED_SWEEPS, options.length)
@@ -50,7 +51,7 @@ def train(options: Namespace) -> None:
     else:
         recipe, checkpoints = RECIPES[options.recipe], options.output / "checkpoints"
         model = train_model(
-            recipe, data.only(~held), checkpoints, device, rng, options.length, options.start_from
+            recipe, data.only(~held), checkpoints, device, rng, options.length, *sources
         )
         model.save(options.output)
         if held.any():

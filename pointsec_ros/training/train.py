@@ -30,10 +30,15 @@ def train(
     rng: Generator,
     length: float = 1,
     start_from: str | None = None,
+    denoiser_from: str | None = None,
 ) -> Model:
     sizes = {
         name: getattr(recipe, name) for name in ("metric", "points", "code", "denoiser", "encoder")
     }
+    if denoiser_from:
+        if (theirs := read_config(denoiser_from)).metric != recipe.metric:
+            raise PointSecError(f"{denoiser_from} purifies another kind of object than this recipe")
+        sizes["denoiser"] = theirs.denoiser
     model = Model(Config(classes=data.classes, parts=data.parts, **sizes)).to(device).eval()
     if start_from:
         _take_over_encoder(model, start_from)
@@ -46,7 +51,9 @@ def train(
 
     steps = lengthened(recipe.denoiser_steps, length)
     checkpoint = checkpoints / "denoiser.safetensors"
-    if recipe.stand_ins:
+    if denoiser_from:
+        model.load_state_dict(_weights(denoiser_from, of_purifier=True), strict=False)
+    elif recipe.stand_ins:
         Teacher(model, data, checkpoints, length, rng).train_denoiser(steps, checkpoint)
     else:
         optimise(model.purifier.denoiser, denoising, steps, checkpoint)
@@ -67,19 +74,19 @@ def train(
 
 
 def _take_over_encoder(model: Model, bundle: str) -> None:
-    """The denoiser is always trained afresh. So is any layer whose size follows the classes."""
+    """Any layer whose size follows the classes is trained afresh."""
     theirs = read_config(bundle)
     if (theirs.encoder, theirs.metric) != (model.config.encoder, model.config.metric):
         raise PointSecError(f"{bundle} was not made by this recipe, so its encoder does not fit")
-    own = model.state_dict()
-    weights = safetensors.torch.load_file(find_bundle(bundle) / WEIGHTS_FILE)
-    fitting = {
-        name: value
-        for name, value in weights.items()
-        if not name.startswith("purifier.") and name in own and own[name].shape == value.shape
-    }
+    own, weights = model.state_dict(), _weights(bundle, of_purifier=False)
+    fitting = {n: value for n, value in weights.items() if n in own and own[n].shape == value.shape}
     model.load_state_dict(fitting, strict=False)
     logging.getLogger(__name__).info("the encoder and flows start from %s", bundle)
+
+
+def _weights(bundle: str, *, of_purifier: bool) -> dict[str, Tensor]:
+    weights = safetensors.torch.load_file(find_bundle(bundle) / WEIGHTS_FILE)
+    return {n: value for n, value in weights.items() if n.startswith("purifier.") == of_purifier}
 
 
 def _calibrate(model: Model, data: DataSet) -> None:

@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy import stats
 
+from pointsec_ros import load_model
 from pointsec_ros.attacks import shifting
 from pointsec_ros.evaluation.intervals import difference, share
 from pointsec_ros.evaluation.robustness import baselines
@@ -13,10 +14,10 @@ from pointsec_ros.evaluation.robustness import baselines
 def test_every_table_is_made_and_a_rerun_resumes(run, shapes, tmp_path, monkeypatch):
     victim, bundle = tmp_path / "victim", tmp_path / "bundle"
     assert run("train", "pointnet", shapes, victim, "--length", 0.02, "--width", 0.125) == 0
-    assert (
-        run("train", "modelnet40", shapes, bundle, "--length", 0.0002, "--start-from", "modelnet40")
-        == 0
-    )
+    sources = ["--start-from", "modelnet40", "--denoiser-from", "modelnet40"]
+    assert run("train", "modelnet40", shapes, bundle, "--length", 0.0002, *sources) == 0
+    ours, theirs = (load_model(name).purifier.denoiser.head[1] for name in (bundle, "modelnet40"))
+    assert torch.equal(ours.weight, theirs.weight)
     arguments = [
         "evaluate",
         shapes,

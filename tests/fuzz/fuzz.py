@@ -6,7 +6,9 @@ from tempfile import TemporaryDirectory
 
 import atheris
 
-import pointsec_ros.kernels  # noqa: F401  (first, since Numba cannot compile instrumented code)
+# First, so not instrumented: Numba could not compile it, and atheris never frees compared arrays.
+import pointsec_ros.kernels
+import pointsec_ros.scene.mount  # noqa: F401
 
 with atheris.instrument_imports(include=["pointsec_ros", "rosbags"]):
     import targets
