@@ -1,10 +1,11 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from pointsec_ros import load_model
+from pointsec_ros import kernels, load_model
 from pointsec_ros.attacks import adaptive, counting, shifting
 from pointsec_ros.attacks.distances import squared_gaps
 from pointsec_ros.attacks.road import attack_objects
@@ -76,12 +77,27 @@ def test_a_knowing_attack_lowers_the_margin_behind_the_purifier(attack, defended
     assert (moved - target.points).norm(dim=2).max() <= SHAPE_BUDGET + 1e-6
 
 
-def test_the_gradient_through_the_purifier_matches_finite_differences(defended, target):
-    """Point by point, since a step across a change of neighbours is a jump."""
+SEARCHES = ("neighbours", "farthest_rows")
+
+
+def test_the_gradient_through_the_purifier_matches_finite_differences(
+    defended, target, monkeypatch
+):
+    """With each search's first answer kept, since a change of neighbours is a jump."""
+    answers = []
+
+    def recorded(search):
+        return lambda *arguments: answers.append(search(*arguments)) or answers[-1]
+
+    for name in SEARCHES:
+        monkeypatch.setattr(kernels, name, recorded(getattr(kernels, name)))
     weights = torch.randn(3, 3, device=target.points.device)
     defended = replace(defended, seed=0, victim=lambda points: (points @ weights).sin().mean(1))
     points, step = target.points[:1], 2e-4
     slope = gradient_of(defended, points).flatten()
+    replayed = itertools.cycle(answers)
+    for name in SEARCHES:
+        monkeypatch.setattr(kernels, name, lambda *_: next(replayed))
     steepest = slope.abs().topk(15).indices
     nudges = step * torch.eye(len(slope), device=slope.device)[steepest].view(-1, *points.shape)
     measured = torch.stack(

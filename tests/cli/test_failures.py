@@ -6,6 +6,7 @@ import struct
 import subprocess
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -23,7 +24,8 @@ def bag(tmp_path_factory, sweeps, write):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_nothing(command, bag, keys, tmp_path, number):
     arguments = [command, "protect", bag, tmp_path / "out", "--keys", keys / "vehicle"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, number, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while process.poll() is None and not any(
             p.stat().st_size > 9999 for p in tmp_path.glob("*/*/*.mcap")
         ):
