@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -93,11 +94,14 @@ def test_the_example_consumer_and_its_death_stall_nobody(bench, keys, sweeps):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as consumer:
         try:
             bench.until(lambda: bench.node.count_subscribers(topics.CLASSES.name[1:]) == 2)
-            points.publish(stamped(sweeps[0], 1))
-            assert (
-                f"{classes.get(timeout=WAIT).labels.count('vehicle')} vehicle"
-                in consumer.stdout.readline()
-            )
+            told = set()
+            for _ in range(10):  # the node may find the consumer later than this one did
+                points.publish(stamped(sweeps[0], 1))
+                told.add(f"{classes.get(timeout=WAIT).labels.count('vehicle')} vehicle")
+                if printed := select.select([consumer.stdout], [], [], 2)[0]:
+                    break
+            assert printed
+            assert consumer.stdout.readline().strip().rpartition(", ")[2] in told
             for number in (signal.SIGSTOP, signal.SIGKILL):
                 consumer.send_signal(number)
                 for stamp in range(8):
