@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.staging import clear_drafts
+from pointsec_ros.threads import limit_threads
 
 Outcomes = Iterator[tuple[Path, str]]  # each input, and what went wrong with it, if anything
 _TRIES, _KILLED = 2, "its worker was killed, twice"
@@ -51,9 +52,7 @@ def run_fleet(
 
 
 def _attempt(job: str, options: object, source: Path, output: Path, threads: int) -> str:
-    os.environ.setdefault(
-        "NUMBA_NUM_THREADS", os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-    )
+    limit_threads(threads)
     logging.basicConfig(format="pointsec: %(message)s")
     try:
         clear_drafts(output)  # those of a killed worker

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 Classifier = Callable[[Tensor], Tensor]
+# Each caps a point's Euclidean shift.
 SHAPE_BUDGET = 0.18  # of the unit radius
 ROAD_BUDGET = 0.1  # metres
 
@@ -16,13 +17,12 @@ class Target:
     classify: Classifier
     points: Tensor
     labels: Tensor
-    budget: float = SHAPE_BUDGET  # caps each point's Euclidean shift
 
     def margin(self, points: Tensor) -> Tensor:
         return lead(self.classify(points), self.labels)
 
     def clip(self, points: Tensor) -> Tensor:
-        return self.points + within(points - self.points, self.budget)
+        return self.points + within(points - self.points, SHAPE_BUDGET)
 
 
 def lead(scores: Tensor, labels: Tensor) -> Tensor:

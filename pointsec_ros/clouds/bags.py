@@ -112,13 +112,10 @@ def _open_storage(path: Path, stack: ExitStack) -> Storage:
     assert match
     if path.suffix.lower() == ".zstd":
         _inflate_file(path, path := scratch() / path.stem)
-    if match[1].lower() == "db3":
-        storage = stack.enter_context(open_sqlite(path, scratch))
-    else:
-        storage = (open_ros1 if match[1].lower() == "bag" else open_mcap)(
-            stack.enter_context(path.open("rb"))
-        )
-    return storage
+    if (kind := match[1].lower()) == "db3":
+        return stack.enter_context(open_sqlite(path, scratch))
+    file = stack.enter_context(path.open("rb"))
+    return open_ros1(file) if kind == "bag" else open_mcap(file)
 
 
 def _inflate_file(source: Path, target: Path) -> None:

@@ -7,6 +7,7 @@ import threading
 from importlib import import_module
 
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.threads import limit_threads
 
 _SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.5
 _interrupted = threading.Event()
@@ -32,8 +33,7 @@ def main(name: str) -> int:
     )
     # Threads spin while they wait for each other, so one that loses its core to the driver or to
     # another node stalls them all. Leave a core free; decrypt_node's little work needs only one.
-    spare = 1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1)
-    os.environ.setdefault("NUMBA_NUM_THREADS", os.environ.setdefault("OMP_NUM_THREADS", str(spare)))
+    limit_threads(1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1))
     try:
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
