@@ -2,8 +2,17 @@ import os
 import queue
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
+
+from pointsec_ros.clouds.messages import Header
+
+WAIT = 30
+
+
+def stamped(cloud, stamp):
+    return bytes(replace(cloud, header=Header(stamp, "lidar")).to_wire())
 
 
 class Bench:
@@ -20,6 +29,7 @@ class Bench:
         from pointsec_ros.nodes.processes import NodeProcess
 
         process = self.stack.enter_context(NodeProcess(name, self.namespace, parameters))
+        self.stack.callback(lambda: print(*process.log, sep="\n"))  # shown if the test fails
         process.wait_for(until)
         return process
 
@@ -41,6 +51,24 @@ class Bench:
         self.until(publisher.get_subscription_count)
         return publisher
 
+    @staticmethod
+    def prime(publisher, cloud, direct, *further):
+        """Send the cloud until it reaches every queue, as no test can see one node match another.
+
+        `direct` hears the first node. The queues are left empty, and the count sent is returned.
+        """
+        sent = 0
+        while any(heard.empty() for heard in further):
+            sent += 1
+            assert sent < 100
+            publisher.publish(stamped(cloud, sent))
+            direct.get(timeout=WAIT)
+            time.sleep(0.2)
+        for heard in further:
+            while Header.of(heard.get(timeout=WAIT)).stamp_ns != sent:
+                pass
+        return sent
+
     def subscribed_as(self, publisher):
         """The reliability that the topic's one subscriber asks for."""
         found = self.node.get_subscriptions_info_by_topic(publisher.topic_name)
@@ -48,7 +76,7 @@ class Bench:
 
     @staticmethod
     def until(condition):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + WAIT
         while not condition():
             assert time.monotonic() < deadline
             time.sleep(0.05)

@@ -23,9 +23,9 @@ from pointsec_ros.clouds.sinks import open_output
 from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
 from pointsec_ros.nodes import settings, transport
 from pointsec_ros.pipeline import Protector
+from tests.nodes.conftest import WAIT
 
 ROOT = Path(__file__).parents[2]
-WAIT = 30
 
 
 def message(cloud):
@@ -48,6 +48,7 @@ def test_the_whole_path_survives_bad_input(bench, keys, sweeps):
     bench.start("classify_node")
     watched = topics.CLASSES, topics.LATENT, topics.LATENT_CLASSES, topics.RESTORED, topics.OBJECTS
     heard, points = [bench.hear(topic) for topic in watched], bench.publisher(POINTS)
+    good = bench.prime(points, sweeps[0], *heard) + len(sweeps)
 
     short, flat = message(sweeps[0]), message(sweeps[0])
     short.width, flat.fields = short.width + 1, flat.fields[:2]
@@ -65,8 +66,14 @@ def test_the_whole_path_survives_bad_input(bench, keys, sweeps):
             Cloud.from_wire(serialize_message(objects)).column("object").max() == latent.height - 1
         )
 
-    counts = diagnostics_until(bench, "protect_node", lambda counts: counts["published"] == 3)
-    assert counts == {"received": 5, "published": 3, "dropped": 0, "refused": 2, "lost": 0}
+    counts = diagnostics_until(bench, "protect_node", lambda counts: counts["published"] == good)
+    assert counts == {
+        "received": good + 2,
+        "published": good,
+        "dropped": 0,
+        "refused": 2,
+        "lost": 0,
+    }
     public = {
         name
         for name, _ in bench.node.get_publisher_names_and_types_by_node(

@@ -24,13 +24,9 @@ from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.nodes.processes import NodeProcess
 from pointsec_ros.nodes.segments import clear_dead_segments
 from pointsec_ros.pipeline import Protector
+from tests.nodes.conftest import WAIT, stamped
 
 EXAMPLE = Path(__file__).parents[2] / "examples/count_classes.py"
-WAIT = 30
-
-
-def stamped(cloud, stamp):
-    return bytes(replace(cloud, header=Header(stamp, "lidar")).to_wire())
 
 
 def test_two_lidars_sim_time_and_stamps_that_go_backwards(bench, keys, sweeps):
@@ -41,13 +37,15 @@ def test_two_lidars_sim_time_and_stamps_that_go_backwards(bench, keys, sweeps):
     rear.wait_for()
     restored = bench.hear(topics.RESTORED)
     rear_classes = bench.hear(replace(topics.CLASSES, name="/rear/pointsec/classes"))
+    driver = bench.publisher(POINTS)
+    bench.prime(driver, sweeps[0], bench.hear(topics.CLASSES), restored)
     for stamps, qos in (((9 * 10**9, 0), qos_profile_sensor_data), ((0, 5), 5)):  # it restarts
+        bench.node.destroy_publisher(driver)
         driver = bench.publisher(POINTS, qos)
         bench.until(lambda: bench.subscribed_as(driver) == driver.qos_profile.reliability)  # noqa: B023
         for stamp in stamps:
             driver.publish(stamped(sweeps[0], stamp))
             assert Header.of(restored.get(timeout=WAIT)).stamp_ns == stamp
-        bench.node.destroy_publisher(driver)
     bench.publisher(Topic("/rear/points", POINTS.type)).publish(stamped(sweeps[1], 77))
     assert Header.of(rear_classes.get(timeout=WAIT)).stamp_ns == 77
     assert restored.empty()

@@ -23,6 +23,16 @@
         <transport_id>memory</transport_id>
         <transport_id>udp</transport_id>
       </userTransports>
+      <!-- A new process often misses the answer to its own announcement, and then hears nothing
+           from this one until the next, which by default is 3 s away. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement>
+            <sec>0</sec>
+            <nanosec>250000000</nanosec>
+          </leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
 </profiles>
