@@ -58,9 +58,9 @@ def generate_launch_description() -> LaunchDescription:
     return describe(
         start,
         PROTECTION,
-        bag="A bag, a cloud file or a folder of them",
-        topic="The bag's cloud topic, if it has several",
+        bag="a bag, a cloud file or a folder of them",
+        topic="the bag's cloud topic, if it has several",
         keys="DIR from 'pointsec keygen DIR' (default: keys for this run only)",
-        speed="Times the recorded rate",
-        loop="Start again at the end",
+        speed="times the recorded rate",
+        loop="start again at the end",
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, ValidationError
 
-from pointsec_ros.errors import PointSecError
+from pointsec_ros.errors import PointSecError, first_fault
 
 SHIPPED = Path(__file__).parent / "models"
 CONFIG_FILE = "config.json"
@@ -74,6 +74,4 @@ def read_config(name: str | Path) -> Config:
     try:
         return Config.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise PointSecError(f"{path} is not a bundle's: {place} {first['msg']}") from error
+        raise PointSecError(f"{path} is not a bundle's: {' '.join(first_fault(error))}") from error

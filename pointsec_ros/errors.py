@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class PointSecError(Exception):
@@ -22,6 +26,12 @@ class KeyFileError(PointSecError):
 
 class RefusedError(PointSecError):
     """A protected message that must not be believed, or cannot be opened."""
+
+
+def first_fault(error: "ValidationError") -> tuple[str, str]:
+    """Where it is, as a dotted name, and what it is."""
+    first = error.errors()[0]
+    return ".".join(map(str, first["loc"])), first["msg"]
 
 
 @contextmanager

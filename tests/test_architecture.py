@@ -5,7 +5,7 @@ import pointsec_ros
 
 SOURCE = Path(pointsec_ros.__file__).parent
 LAYERS = [
-    {"arrays", "errors", "staging", "bundle", "devices", "threads", "tuning"},
+    {"arrays", "errors", "staging", "bundle", "descriptions", "devices", "threads", "tuning"},
     {"kernels", "clouds", "fleet"},
     {"layers", "scene", "seal", "topics"},
     {"purify", "latent"},

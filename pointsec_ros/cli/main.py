@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from pointsec_ros.descriptions import DESCRIPTIONS
 from pointsec_ros.errors import PointSecError
 
 _INPUT = "a ROS 1 or ROS 2 bag, a .pcd, .ply, .bin, .npy or .npz file, or a folder of them"
@@ -34,21 +35,17 @@ def _input(parser: argparse.ArgumentParser, *, default: str = "") -> None:
 
 
 def _device(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    parser.add_argument("--device", default="auto", help=DESCRIPTIONS["device"])
 
 
 def _model(parser: argparse.ArgumentParser, default: str | None = "lidar") -> None:
-    parser.add_argument("--model", default=default, help="a shipped bundle's name, or a folder")
+    parser.add_argument("--model", default=default, help=DESCRIPTIONS["model"])
     parser.add_argument(
-        "--schedule", choices=["fast", "paper"], default="fast", help="of the purifier"
+        "--schedule", choices=["fast", "paper"], default="fast", help=DESCRIPTIONS["schedule"]
     )
-    parser.add_argument("--seed", type=int, help="fixes the purifier's noise: for tests only")
-    parser.add_argument(
-        "--up", default="auto", help="the cloud's up: auto, an axis such as z or -y, or x,y,z"
-    )
-    parser.add_argument(
-        "--origin", default="auto", help="where the sensor is: auto, middle, or x,y,z"
-    )
+    parser.add_argument("--seed", type=int, help=DESCRIPTIONS["seed"])
+    parser.add_argument("--up", default="auto", help=DESCRIPTIONS["up"])
+    parser.add_argument("--origin", default="auto", help=DESCRIPTIONS["origin"])
     _device(parser)
 
 
@@ -84,12 +81,10 @@ def build_parser() -> argparse.ArgumentParser:
     _input(sub)
     sub.add_argument("output", type=Path, help=f"{_OUTPUT}; for a folder of bags, a folder")
     sub.add_argument("--ray", metavar="ADDRESS", help=_RAY)
-    sub.add_argument(
-        "--objects-only", action="store_true", help="leave the original sweeps out for good"
-    )
+    sub.add_argument("--objects-only", action="store_true", help=DESCRIPTIONS["objects_only"])
     sub.add_argument("--keys", required=True, metavar="DIR/vehicle")
     levels = ["none", "class", "position"]
-    sub.add_argument("--disclose", choices=levels, default="class", help="what is public")
+    sub.add_argument("--disclose", choices=levels, default="class", help=DESCRIPTIONS["disclose"])
     sub.add_argument(
         "--drop-others", action="store_true", help="leave other topics out, not sealed"
     )

@@ -9,6 +9,7 @@ from pointsec_ros.clouds.sources import read_clouds
 from pointsec_ros.errors import CloudError, PointSecError
 from pointsec_ros.evaluation import scenes
 from pointsec_ros.evaluation.audit import run as leaks
+from pointsec_ros.evaluation.audit.capture import AUDITED_SWEEPS, capture
 from pointsec_ros.evaluation.bench import benchmark
 from pointsec_ros.evaluation.tables import report
 
@@ -19,8 +20,8 @@ def audit(options: Namespace) -> None:
     perceive = perceiver(options)
     if not perceive.model.config.metric:
         raise PointSecError("the audit attacks sweeps, so it needs a bundle for road objects")
-    clouds = _first(options, leaks.AUDITED_SWEEPS) if options.input else scenes.many_streets(60)
-    report([table := leaks.audit(perceive, clouds)], options.json)
+    clouds = _first(options, AUDITED_SWEEPS) if options.input else scenes.many_streets(60)
+    report([table := leaks.audit(capture(perceive, clouds))], options.json)
     if any(row["verdict"] == leaks.LEAKS for row in table.rows):
         raise PointSecError("an attack beat chance against the default")
 

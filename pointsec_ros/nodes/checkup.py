@@ -57,14 +57,15 @@ def _check_topic(node: Node, topic: str) -> Iterator[Finding]:
             yield False, f"{topic} {verdict} from the network, in clear: {fix}"
         else:
             yield True, f"{topic} stays on this host"
-    listener = Listener(node, topic, POINT_CLOUD, (heard := list[bytes]()).append)
+    heard, losses = list[bytes](), list[int]()
+    Listener(node, topic, POINT_CLOUD, heard.append, losses.append)
     with spinning(node):
         time.sleep(_LISTENING)
     lossy = any(p.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for p in publishers)
     quality = "best effort" if lossy else "reliable"
     arrived = f"{topic} is {quality}: {len(heard)} clouds in {_LISTENING:g} s"
-    if listener.lost or not heard:
-        yield False, f"{arrived}, {listener.lost} lost. Make it reliable, or {fix}"
+    if losses or not heard:
+        yield False, f"{arrived}, {sum(losses)} lost. Make it reliable, or {fix}"
     for wire in heard[:1]:
         try:
             yield True, f"{arrived}, one with {len(Cloud.from_wire(wire).xyz)} usable points"

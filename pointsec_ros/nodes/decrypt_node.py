@@ -59,7 +59,7 @@ def main() -> None:
             return results
 
         with Ingress(
-            this.input, unconfined, lambda wire: this.admit(partial(check, wire))
+            this.input, unconfined, lambda wire: this.admit(partial(check, wire)), this.lose
         ) as ingress:
             this.serve([topics.RESTORED, topics.OBJECTS, *annotations.TOPICS], ingress.start)
 

@@ -16,15 +16,21 @@ from pointsec_ros.nodes.session import ros_node, spinning
 from pointsec_ros.nodes.transport import face_network
 
 _DEPTH = 64  # all publishers share it, so a burst of forgeries must not fill it
+_LOSS_BYTES = 3  # a count of lost messages is shorter than any message
 
 
 class Ingress:
     """Keeps the child running, and hands on each protected message that it hears."""
 
     def __init__(
-        self, topic: str, environment: Mapping[str, str], receive: Callable[[bytes], None]
+        self,
+        topic: str,
+        environment: Mapping[str, str],
+        receive: Callable[[bytes], None],
+        lose: Callable[[int], None],
     ) -> None:
-        self._topic, self._environment, self._receive = topic, environment, receive
+        self._topic, self._environment = topic, environment
+        self._receive, self._lose = receive, lose
         self._child: subprocess.Popen[bytes] | None = None
         self._listening, self._stop = threading.Event(), threading.Event()
 
@@ -54,7 +60,10 @@ class Ingress:
                 ours.recv_bytes()
                 self._listening.set()
                 while True:
-                    self._receive(ours.recv_bytes())
+                    if len(heard := ours.recv_bytes()) == _LOSS_BYTES:
+                        self._lose(int.from_bytes(heard))
+                    else:
+                        self._receive(heard)
             if self._child:
                 self._child.wait()
             self._stop.wait(1)
@@ -70,8 +79,11 @@ def _relay(topic: str, parent: Connection) -> None:
         with suppress(OSError):
             parent.send_bytes(wire)
 
+    def lose(count: int) -> None:
+        forward((count % 256**_LOSS_BYTES).to_bytes(_LOSS_BYTES))
+
     with ros_node("pointsec_ingress", start_parameter_services=False) as node:
-        Listener(node, topic, PROTECTED, forward, _DEPTH)
+        Listener(node, topic, PROTECTED, forward, lose, _DEPTH)
         forward(b"listening")
         with spinning(node):
             parent.poll(None)  # readable only once the parent has gone

@@ -10,21 +10,9 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from pointsec_ros.descriptions import DESCRIPTIONS
+
 PERCEPTION = ("model", "device", "up", "origin")
-_DESCRIPTIONS = {
-    "topic": "The topic to read",
-    "keys": "This host's key folder, from 'pointsec keygen'",
-    "disclose": "What is public: none, class or position",
-    "objects_only": "Leave the original sweeps out for good",
-    "allow_replay": "Accept old messages, as from a bag",
-    "model": "A bundle's name or folder",
-    "device": "auto, cpu, cuda or cuda:N",
-    "up": "The cloud's up: auto, an axis such as z or -y, or x,y,z",
-    "origin": "Where the sensor is: auto, middle, or x,y,z",
-    "use_sim_time": "Take the time from /clock",
-    "namespace": "The namespace, one for each LiDAR",
-    "config": "A parameter file like config/pointsec.yaml",
-}
 Given = Mapping[str, str]
 
 
@@ -33,7 +21,7 @@ def describe(
 ) -> LaunchDescription:
     """`start` gets each argument as text. One left empty keeps the config's value."""
     described = {
-        name: _DESCRIPTIONS[name] for name in (*names, "use_sim_time", "namespace", "config")
+        name: DESCRIPTIONS[name] for name in (*names, "use_sim_time", "namespace", "config")
     } | own
 
     def begin(context: LaunchContext) -> list[Any]:

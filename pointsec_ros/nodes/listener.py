@@ -36,11 +36,12 @@ class Listener:
         topic: str,
         kind: str,
         receive: Callable[[bytes], None],
+        lose: Callable[[int], None] = lambda _: None,
         depth: int = RELIABLE.depth,
     ) -> None:
         self._node, self._topic, self._kind, self._receive = node, topic, kind, receive
         self.name = resolve(node, topic)
-        self.lost, self._depth = 0, depth
+        self._lose, self._depth = lose, depth
         self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
         # Under use_sim_time the node's own clock may stand still, or run backwards.
         node.create_timer(
@@ -49,7 +50,8 @@ class Listener:
 
     def _subscribe(self, reliability: ReliabilityPolicy) -> Any:
         events = SubscriptionEventCallbacks(
-            incompatible_qos=lambda _: self._follow_publishers(), message_lost=self._count_lost
+            incompatible_qos=lambda _: self._follow_publishers(),
+            message_lost=lambda event: self._lose(event.total_count_change),
         )
         qos = QoSProfile(depth=self._depth, reliability=reliability)
         return self._node.create_subscription(
@@ -60,9 +62,6 @@ class Listener:
             event_callbacks=events,
             raw=True,
         )
-
-    def _count_lost(self, event: Any) -> None:
-        self.lost += event.total_count_change
 
     def _follow_publishers(self) -> None:
         offered = {

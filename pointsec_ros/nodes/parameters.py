@@ -12,7 +12,8 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from ruamel.yaml import YAML
 
-from pointsec_ros.errors import PointSecError, naming_damage
+from pointsec_ros.descriptions import DESCRIPTIONS
+from pointsec_ros.errors import PointSecError, first_fault, naming_damage
 from pointsec_ros.nodes.settings import Settings
 
 Kind = TypeVar("Kind", bound=Settings)
@@ -36,13 +37,12 @@ def declare(node: Node, kind: type[Kind]) -> Kind:
     try:
         settings = kind.model_validate(given)
     except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        raise PointSecError(f"parameter {name}:={given[name]}: {first['msg']}") from None
-    for name, field in kind.model_fields.items():
+        name, fault = first_fault(error)
+        raise PointSecError(f"parameter {name}:={given[name]}: {fault}") from None
+    for name in kind.model_fields:
         if name in given:
             node.undeclare_parameter(name)
-        descriptor = ParameterDescriptor(description=field.description, read_only=True)
+        descriptor = ParameterDescriptor(description=DESCRIPTIONS[name], read_only=True)
         node.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
     return settings
 

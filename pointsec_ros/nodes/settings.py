@@ -16,24 +16,21 @@ def _as_typed(value: object) -> object:
 
 
 Direction = Annotated[str, BeforeValidator(_as_typed)]
-Device = Annotated[str, Field(description="auto, cpu, cuda or cuda:N")]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
-    topic: str = Field("points", description="The topic to read")
+    topic: str = "points"
 
 
 class PurifySettings(Settings):
-    model: str = Field("lidar", description="A shipped bundle's name, or a bundle's folder")
-    device: Device = "auto"
-    schedule: Literal["fast", "paper"] = Field("fast", description="The purifier's schedule")
-    seed: int = Field(-1, description="Fixes the purifier's noise, for tests only; -1 does not")
-    up: Direction = Field(
-        "auto", description="The cloud's up: auto, an axis such as z or -y, or x,y,z"
-    )
-    origin: Direction = Field("auto", description="Where the sensor is: auto, middle, or x,y,z")
+    model: str = "lidar"
+    device: str = "auto"
+    schedule: Literal["fast", "paper"] = "fast"
+    seed: int = -1  # unpredictable
+    up: Direction = "auto"
+    origin: Direction = "auto"
 
     def perceiver(self) -> "Perceiver":
         from pointsec_ros.pipeline import Perceiver
@@ -45,19 +42,19 @@ class PurifySettings(Settings):
 
 
 class ProtectSettings(PurifySettings):
-    keys: str = Field("", description="The vehicle's key folder")
-    disclose: Literal["none", "class", "position"] = Field("class", description="What is public")
-    objects_only: bool = Field(False, description="Leave the original sweeps out for good")
+    keys: str = ""
+    disclose: Literal["none", "class", "position"] = "class"
+    objects_only: bool = False
 
 
 class DecryptSettings(Settings):
-    topic: str = Field(topics.PROTECTED.name[1:], description="The protected topic to read")
-    keys: str = Field("", description="The reader's key folder")
-    device: Device = "auto"
-    allow_replay: bool = Field(False, description="Accept old messages, as from a bag")
-    max_age: float = Field(30.0, gt=0, description="Seconds for which a message counts as live")
+    topic: str = topics.PROTECTED.name[1:]
+    keys: str = ""
+    device: str = "auto"
+    allow_replay: bool = False
+    max_age: float = Field(30.0, gt=0)
 
 
 class ClassifySettings(Settings):
-    topic: str = Field(topics.LATENT.name[1:], description="The latent topic to read")
-    model: str = Field("", description="The vehicle's bundle, if it is not a shipped one")
+    topic: str = topics.LATENT.name[1:]
+    model: str = ""

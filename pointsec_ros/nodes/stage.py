@@ -35,15 +35,17 @@ class Stage(Generic[Kind]):
         self.settings = declare(node, kind)
         self.input = resolve(node, self.settings.topic)
         self._mailbox = Mailbox[Job]()
-        self._listener: Listener | None = None
-        self._received = self._published = self._failed = self._turned_away = 0
+        self._received = self._published = self._failed = self._turned_away = self._lost = 0
         self._reported: dict[str, int] = {}
 
     def listen(self, kind: str, work: Callable[[bytes], Mapping[Topic, Wire]]) -> None:
         def receive(wire: bytes) -> None:
             self.admit(lambda: partial(work, wire))
 
-        self._listener = Listener(self.node, self.settings.topic, kind, receive)
+        Listener(self.node, self.settings.topic, kind, receive, self.lose)
+
+    def lose(self, count: int) -> None:
+        self._lost += count
 
     def admit(self, check: Callable[[], Job]) -> None:
         """In the thread that receives, so that a refused message takes no good one's place."""
@@ -98,7 +100,7 @@ class Stage(Generic[Kind]):
             "published": self._published,
             "dropped": self._mailbox.dropped,
             "refused": self._failed + self._turned_away,
-            "lost": self._listener.lost if self._listener else 0,
+            "lost": self._lost,
         }
         troubles = [
             n for n in ("dropped", "refused", "lost") if counts[n] > self._reported.get(n, 0)

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from pointsec_ros.arrays import Bools, Ints
 from pointsec_ros.bundle import Strict
 from pointsec_ros.clouds.boxes import BACKGROUND
-from pointsec_ros.errors import PointSecError, naming_damage
+from pointsec_ros.errors import PointSecError, first_fault, naming_damage
 
 UNKNOWN = -1
 CLASSES_FILE = "classes.yaml"
@@ -74,8 +74,7 @@ def own_labelling(root: Path) -> Labelling | None:
     try:
         written = _Written.model_validate(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise PointSecError(f"{path}: {'.'.join(map(str, first['loc']))} {first['msg']}") from None
+        raise PointSecError(f"{path}: {' '.join(first_fault(error))}") from None
     ids = [
         i
         for group in (*written.classes.values(), written.ground, written.unlabelled)

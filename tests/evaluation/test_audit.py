@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pointsec_ros import PointSecError
+from pointsec_ros.evaluation.audit.capture import capture
 from pointsec_ros.evaluation.audit.run import HOLDS, LEAKS, audit
 from pointsec_ros.evaluation.scenes import many_streets
 from pointsec_ros.latent import mask
@@ -14,7 +15,8 @@ def clouds():
 
 def verdicts(perceiver, clouds):
     return {
-        row["attack"].partition(" (")[0]: row["verdict"] for row in audit(perceiver, clouds).rows
+        row["attack"].partition(" (")[0]: row["verdict"]
+        for row in audit(capture(perceiver, clouds)).rows
     }
 
 
@@ -32,4 +34,4 @@ def test_the_audit_catches_a_broken_keystream(perceiver, clouds, monkeypatch):
 
 def test_too_little_input_proves_nothing(perceiver, clouds):
     with pytest.raises(PointSecError, match="an audit needs"):
-        audit(perceiver, clouds[:2])
+        audit(capture(perceiver, clouds[:2]))

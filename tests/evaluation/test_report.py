@@ -7,6 +7,7 @@ import numpy as np
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import POINTS, Record
+from pointsec_ros.evaluation.scenes import many_streets
 from pointsec_ros.training.street.layout import random_street
 from pointsec_ros.training.street.scanner import SENSORS, scan
 
@@ -48,6 +49,15 @@ def test_a_bag_with_no_labels(run, write, sweeps, tmp_path, capsys):
 
     assert run("evaluate", bag, "--out", tmp_path) == 1
     assert "exists already" in capsys.readouterr().err
+
+
+def test_a_longer_bag_is_audited(run, write, tmp_path):
+    bag = write(tmp_path / "bag", list(map(Record.of, many_streets(6))))
+    assert run("evaluate", bag, "--out", tmp_path, "--sweeps", 1) == 0
+    figures = json.loads((tmp_path / "bag.json").read_text())
+    (title,) = (title for title in figures if title.startswith("Attacks without the key"))
+    assert "in 12 sweeps" in title
+    assert len([row["verdict"] for row in figures[title]]) == 9
 
 
 def test_labels_beside_the_sweeps_add_accuracy(run, tmp_path):

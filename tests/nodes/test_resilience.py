@@ -23,6 +23,7 @@ from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.nodes.processes import NodeProcess
 from pointsec_ros.nodes.segments import clear_dead_segments
+from pointsec_ros.nodes.session import message_class
 from pointsec_ros.pipeline import Protector
 from tests.nodes.conftest import WAIT, stamped
 
@@ -128,6 +129,25 @@ def test_after_kill_9_the_rest_recover_and_memory_is_freed(bench, keys, publicat
     bench.until(answered)
     assert restored.get() == deserialize_message(bytes(sweeps[0].to_wire()), PointCloud2)
     assert not segment.exists()
+
+
+def test_decrypt_node_says_when_messages_are_lost(bench, keys):
+    node = bench.start("decrypt_node", keys=keys / "reader")
+    wire = bench.publisher(topics.PROTECTED, qos_profile_sensor_data)
+    (ingress,) = psutil.Process(node.process.pid).children()
+    empty = message_class(topics.PROTECTED.type)()
+
+    def said():
+        ingress.suspend()
+        try:
+            for _ in range(1000):  # more than its port holds
+                wire.publish(empty)
+        finally:
+            ingress.resume()
+        time.sleep(0.5)
+        return any("are lost in transport" in line for line in node.log)
+
+    bench.until(said)
 
 
 def test_only_dead_segments_are_cleared(tmp_path):

@@ -1,6 +1,6 @@
 """What a subscriber records of a drive, beside the truth that it is after."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +15,12 @@ from pointsec_ros.latent.mask import from_gaussian, unmask
 from pointsec_ros.latent.mixture import component_means, nearest_component
 from pointsec_ros.latent.objects import reveal
 from pointsec_ros.latent.rotation import RotationKey
+from pointsec_ros.model import Model
 from pointsec_ros.pipeline import Perceiver, Protector
 from pointsec_ros.restoration import Restoration
 from pointsec_ros.seal.keys import throwaway_pair
 
+AUDITED_SWEEPS = 200
 _LEAST_OBJECTS, _LEAST_SWEEPS = 300, 10
 
 
@@ -52,45 +54,31 @@ class View:
     length: Ints  # of its sweep's protected message
 
 
-def capture(
-    perceiver: Perceiver, clouds: Iterable[Cloud], rng: Generator
-) -> tuple[Truth, View, View]:
-    """The truth, the default's view of it, and that of the paper: rotated, unshuffled, unpadded."""
-    sweeps = list(_sweeps(perceiver, clouds))
-    if len(sweeps) < _LEAST_SWEEPS or sum(len(s["row"]) for s in sweeps) < _LEAST_OBJECTS:
-        raise PointSecError(
-            f"an audit needs {_LEAST_SWEEPS} sweeps with {_LEAST_OBJECTS} objects in all"
-        )
-    joined = {name: np.concatenate([sweep[name] for sweep in sweeps]) for name in sweeps[0]}
-    truth = Truth(**{name: joined[name] for name in Truth.__annotations__})
-    default = View(joined["latent"], joined["row"], joined["length"])
-    components = np.broadcast_to(truth.classes[:, None], truth.points.shape[:2])
-    latent = truth.residuals + component_means(len(perceiver.model.classes))[components]
-    rotated = RotationKey.random(rng).protect(latent, components)
-    return (
-        truth,
-        default,
-        replace(default, latent=rotated, row=joined["rank"], length=joined["bare"]),
-    )
+class Capture:
+    """The first sweeps of a drive, as they were published and as the key holder knows them."""
 
+    def __init__(self, model: Model) -> None:
+        self.model, self._count = model, 0
+        self._sweeps: list[dict[str, np.ndarray]] = []
 
-def _sweeps(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Iterator[dict[str, np.ndarray]]:
-    vehicle, reader = throwaway_pair()
-    protect, count = Protector(vehicle, perceiver), len(perceiver.model.classes)
-    for number, cloud in enumerate(clouds):
-        published = protect(record := Record.of(cloud))
-        arrays, key = Restoration(reader, published[topics.PROTECTED]).sealed_objects()
+    def add(self, record: Record, published: topics.Publication, message: Restoration) -> None:
+        self._count += 1
+        if self._count > AUDITED_SWEEPS:
+            return
+        (arrays, key), classes = message.sealed_objects(), len(self.model.classes)
         if not (objects := len(arrays["classes"])):
-            continue
+            return
         latent = Cloud.from_wire(published[topics.LATENT]).coordinates().reshape(objects, -1, 3)
         # Only the key holder can tell which public row is which object.
-        symbols = from_gaussian(latent - component_means(count)[nearest_component(latent, count)])
+        symbols = from_gaussian(
+            latent - component_means(classes)[nearest_component(latent, classes)]
+        )
         rows = {row.tobytes(): index for index, row in enumerate(symbols)}
         order = np.array([rows[row.tobytes()] for row in arrays["symbols"][:, : latent.shape[1]]])
-        yield {
+        sweep = {
             **{name: arrays[name] for name in ("classes", "distinct", "codes")},
-            "sweep": np.full(objects, number),
-            "points": reveal(arrays, key, perceiver.model.device),
+            "sweep": np.full(objects, self._count),
+            "points": reveal(arrays, key, self.model.device),
             "residuals": unmask(arrays["symbols"], arrays["ranges"], key),
             "latent": latent[order],
             "row": order,
@@ -98,3 +86,29 @@ def _sweeps(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Iterator[dict[str,
             "length": np.full(objects, len(published[topics.PROTECTED])),
             "bare": np.full(objects, len(record.wire)),
         }
+        self._sweeps.append(sweep)
+
+    def views(self, rng: Generator) -> tuple[Truth, View, View]:
+        """The truth, the default's view of it, and the paper's: rotated, unshuffled, unpadded."""
+        sweeps = self._sweeps
+        if len(sweeps) < _LEAST_SWEEPS or sum(len(s["row"]) for s in sweeps) < _LEAST_OBJECTS:
+            raise PointSecError(
+                f"an audit needs {_LEAST_SWEEPS} sweeps with {_LEAST_OBJECTS} objects in all"
+            )
+        joined = {name: np.concatenate([sweep[name] for sweep in sweeps]) for name in sweeps[0]}
+        truth = Truth(**{name: joined[name] for name in Truth.__annotations__})
+        default = View(joined["latent"], joined["row"], joined["length"])
+        components = np.broadcast_to(truth.classes[:, None], truth.points.shape[:2])
+        latent = truth.residuals + component_means(len(self.model.classes))[components]
+        rotated = RotationKey.random(rng).protect(latent, components)
+        paper = replace(default, latent=rotated, row=joined["rank"], length=joined["bare"])
+        return truth, default, paper
+
+
+def capture(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Capture:
+    vehicle, reader = throwaway_pair()
+    protect, captured = Protector(vehicle, perceiver), Capture(perceiver.model)
+    for record in map(Record.of, clouds):
+        published = protect(record)
+        captured.add(record, published, Restoration(reader, published[topics.PROTECTED]))
+    return captured

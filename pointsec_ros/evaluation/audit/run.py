@@ -1,23 +1,18 @@
 """Every attack against the rotation and the default, side by side."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.evaluation.audit.attacks import attack
-from pointsec_ros.evaluation.audit.capture import capture
+from pointsec_ros.evaluation.audit.capture import Capture
 from pointsec_ros.evaluation.audit.scores import CONFIDENCE
 from pointsec_ros.evaluation.tables import Table
-from pointsec_ros.pipeline import Perceiver
 
-AUDITED_SWEEPS = 200
 HOLDS, LEAKS, NO_CONTROL = "holds", "LEAKS", "not shown: the control held too"
 
 
-def audit(perceiver: Perceiver, clouds: Iterable[Cloud]) -> Table:
-    rng, flow = np.random.default_rng(0), perceiver.model.point_flow
-    truth, default, rotation = capture(perceiver, clouds, rng)
+def audit(captured: Capture) -> Table:
+    rng, flow = np.random.default_rng(0), captured.model.point_flow
+    truth, default, rotation = captured.views(rng)
     size = f"{len(truth.sweep)} objects in {len(set(truth.sweep))} sweeps"
     table = Table(f"Attacks without the key: {size}, {CONFIDENCE:.2%} intervals")
     results = (

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,8 @@ from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sources import Setbacks, open_recording, read_clouds
 from pointsec_ros.errors import CloudError, PointSecError
-from pointsec_ros.evaluation.audit.run import AUDITED_SWEEPS, audit
+from pointsec_ros.evaluation.audit.capture import Capture
+from pointsec_ros.evaluation.audit.run import audit
 from pointsec_ros.evaluation.drive.page import as_image, page
 from pointsec_ros.evaluation.drive.passage import Passage, Witness
 from pointsec_ros.evaluation.drive.samples import Samples
@@ -43,6 +44,7 @@ def write_report(witness: Witness, drive: Drive, output: Path) -> list[Table]:
         raise PointSecError("a drive needs a bundle for road objects")
     torch.manual_seed(0)
     passage, samples, images = Passage(witness), Samples(witness), {}
+    captured = Capture(witness.model)
     with open_recording(drive.path) as recording, mpl.rc_context({"text.parse_math": False}):
         topic, setbacks = recording.cloud_topic(drive.topic), Setbacks(recording.name)
         if not (count := recording.count([topic])):
@@ -56,6 +58,7 @@ def write_report(witness: Witness, drive: Drive, output: Path) -> list[Table]:
         def work(record: Record) -> None:
             number = next(numbers)
             published, message = passage(record)
+            captured.add(record, published, message)
             if number in pictured:
                 images[f"Sweep {number}"] = as_image(
                     samples.look(Cloud.from_wire(record.wire), published, message)
@@ -71,7 +74,7 @@ def write_report(witness: Witness, drive: Drive, output: Path) -> list[Table]:
     tables = [
         *passage.tables(),
         samples.table(),
-        *_audit(witness, drive.path, topic),
+        _audit(captured),
         *sweep_tables(witness, labelled),
     ]
     facts = {
@@ -95,11 +98,11 @@ def write_report(witness: Witness, drive: Drive, output: Path) -> list[Table]:
     return tables
 
 
-def _audit(witness: Witness, path: Path, topic: str) -> Iterator[Table]:
+def _audit(captured: Capture) -> Table:
     try:
-        yield audit(witness, itertools.islice(read_clouds(path, topic), AUDITED_SWEEPS))
+        return audit(captured)
     except PointSecError as error:
-        yield Table("Attacks without the key", [{"not run": str(error)}])
+        return Table("Attacks without the key", [{"not run": str(error)}])
 
 
 def _timeline(series: dict[str, list[float]], classes: list[str]) -> Figure:
