@@ -4,6 +4,8 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
+from pointsec_ros.threads import spin_briefly
+
 if TYPE_CHECKING:
     from pointsec_ros.clouds.sources import read_clouds
     from pointsec_ros.errors import PointSecError
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["ClassesChecker", "Perceiver", "PointSecError", "load_model", "read_clouds"]
 __path__ = extend_path(__path__, __name__)  # the generated `msg` may be installed apart
+spin_briefly()
 
 # Imported on first use: Torch takes seconds, and consumers of the messages do not have it.
 _HOMES = {

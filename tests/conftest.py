@@ -1,3 +1,6 @@
+import pointsec_ros  # noqa: F401  before Torch, whose threads it sets up
+
+# isort: split
 import os
 import sys
 from pathlib import Path
