@@ -23,6 +23,7 @@ class Recipe:
     shaken_share: float  # of each batch that trains the denoiser, where there are no stand-ins
     attacked_share: float  # of each batch that trains the encoder
     purified_share: float  # of each batch that trains the encoder
+    hardening_steps: int = 0  # of the denoiser again, on road objects attacked through the encoder
 
 
 def _network(width: int, summary: int, *levels: tuple[int, int, int, int]) -> Network:
@@ -39,7 +40,7 @@ RECIPES = {
         metric=True,
         points=128,
         code=16,
-        denoiser=_denoising(_network(32, 64, (24, 16, 48, 0))),
+        denoiser=_denoising(_network(32, 64, (24, 16, 48, 0)), depths=(8, 10, 11, 13)),
         encoder=_network(16, 192, (40, 12, 48, 1), (10, 10, 96, 1)),
         batch=128,
         denoiser_steps=4500,
@@ -49,6 +50,7 @@ RECIPES = {
         shaken_share=0.6,
         attacked_share=0.35,
         purified_share=0.75,
+        hardening_steps=6000,
     ),
     "modelnet40": Recipe(
         metric=False,
@@ -63,7 +65,7 @@ RECIPES = {
         ),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
-        denoiser_steps=22000,
+        denoiser_steps=56000,
         encoder_steps=19500,
         tuning_steps=4500,
         stand_ins=True,

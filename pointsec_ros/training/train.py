@@ -13,6 +13,7 @@ from pointsec_ros.errors import PointSecError
 from pointsec_ros.model import Model
 from pointsec_ros.training.batches import Sampler, collate
 from pointsec_ros.training.examples import SIMULATED, DataSet
+from pointsec_ros.training.hardening import Hardening
 from pointsec_ros.training.loop import lengthened, optimise
 from pointsec_ros.training.losses import denoising_loss, latent_loss
 from pointsec_ros.training.recipes import Recipe
@@ -70,6 +71,10 @@ def train(
     steps, pace = (recipe.tuning_steps, _TUNING_PACE) if start_from else (recipe.encoder_steps, 1)
     flows = nn.ModuleList([model.encoder, model.point_flow])
     optimise(flows, latent, lengthened(steps, length), checkpoints / "encoder.safetensors", pace)
+    if recipe.hardening_steps and not denoiser_from:
+        Hardening(model, recipe, sampler).train_denoiser(
+            lengthened(recipe.hardening_steps, length), checkpoints / "hardening.safetensors"
+        )
     return model
 
 
