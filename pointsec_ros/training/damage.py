@@ -19,7 +19,7 @@ from pointsec_ros import kernels
 from pointsec_ros.arrays import Floats
 from pointsec_ros.attacks.counting import pick, survivors
 from pointsec_ros.attacks.search import descend
-from pointsec_ros.attacks.shifting import pgd, with_echo
+from pointsec_ros.attacks.shifting import knn, pgd, with_echo
 from pointsec_ros.attacks.target import SHAPE_BUDGET, Classifier, Target
 from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.purify.patches import spread_first
@@ -62,6 +62,8 @@ def attacked_pairs(
         (texture, partial(_drop, rounds=5)),
         *[(outline, partial(_bend, steps=16))] * 4,
         *[(texture, partial(_bend, steps=8))] * 2,
+        *[(outline, partial(_slide, steps=24))] * 3,
+        *[(texture, partial(_slide, steps=14))] * 3,
     ]
 
     def chunk() -> dict[str, np.ndarray]:
@@ -105,6 +107,11 @@ def _bend(target: Target, rng: Generator, steps: int) -> Tensor:
         return points + (means.view_as(points) - points.detach())
 
     return with_echo(target, smoothed, steps, rng.uniform(0.12, 0.35) / steps)
+
+
+def _slide(target: Target, rng: Generator, steps: int) -> Tensor:
+    """Along the surface, which leaves gaps and crowds but few stray points."""
+    return knn(target, steps, rng.uniform(0.15, 0.3) / steps)
 
 
 def _drop(target: Target, rng: Generator, rounds: int) -> Tensor:

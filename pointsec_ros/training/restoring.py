@@ -21,7 +21,7 @@ from pointsec_ros.training.examples import DataSet
 from pointsec_ros.training.loop import lengthened, optimise
 from pointsec_ros.victims.stand_ins import Outline, StandIn, Texture
 
-_OUTLINE_STEPS, _TEXTURE_STEPS, _ATTACKED_SHAPES = 3000, 1800, 20480
+_OUTLINE_STEPS, _TEXTURE_STEPS, _ATTACKED_SHAPES = 3000, 1800, 30720
 _BATCH, _AGAIN = 16, 3
 _NAMING_WEIGHT, _OUTLINE_WEIGHT, _TEXTURE_WEIGHT = 1.5, 8.0, 5.0
 
