@@ -43,7 +43,9 @@ def test_depth_grows_with_distortion():
     model.purifier.denoiser.register_forward_hook(lambda _, inputs, __: sigmas.append(inputs[2]))
     for noise in (0, 0.3):
         model.purify(walls(noise, count=1))
-    levels = [noise_levels()[depth] for depth in (min(DEPTHS), max(DEPTHS))]
+    least, *_, most = model.schedule.depths
+    assert least < most
+    levels = [noise_levels()[depth] for depth in (least, most)]
     assert [float(sigma[0]) for sigma in sigmas] == pytest.approx(levels)
 
 
@@ -56,11 +58,8 @@ def test_a_shaken_wall_comes_back_in_place(schedule, size, device):
     assert np.linalg.norm(purified - shaken, axis=2).mean() < 0.25
 
 
-WEAK = pytest.mark.xfail(strict=True, reason="the denoiser is weak on dense surfaces")
-
-
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
-@pytest.mark.parametrize("size", [128, pytest.param(1000, marks=WEAK)])
+@pytest.mark.parametrize("size", [128, 1000])
 def test_a_shaken_wall_comes_back_flatter(schedule, size):
     shaken = walls(0.05, size=size)
     purified = load_model("lidar", "cpu", schedule, seed=0).purify(shaken)
