@@ -31,11 +31,19 @@ class Network(Strict):
     summary: PositiveInt
 
 
+class Course(Strict):
+    """The rounds that follow the probe, for objects that it moves this far or further."""
+
+    least_shift: NonNegativeFloat  # 1 is the shift that a fifth of clean objects pass
+    depths: tuple[Depth, ...] = Field(min_length=1, max_length=8)
+
+
 class Denoising(Network):
     damage: NonNegativeFloat = 0  # the shift that it expects beside the noise
     polish: bool = False  # a second, local pass
-    rounds: int = Field(1, ge=1, le=8)  # of the fast schedule, and its depth for each quartile
+    # The fast schedule: one round at a depth for each quartile, or else a probe and a course.
     depths: tuple[Depth, Depth, Depth, Depth] = DEPTHS
+    courses: tuple[Course, ...] = ()
 
 
 class Config(Strict):

@@ -116,11 +116,12 @@ class Model(nn.Module):
             purified[rows[some]] = points * unit + centre
         return purified
 
-    def depths(self, points: Tensor) -> Tensor:
-        """(B,): how deep the first round would diffuse each object of (B, N, 3)."""
+    def diagnose(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The distortion (B,) of each object of (B, N, 3), and the depth that is chosen by it."""
         objects = sample_batch(points, self.config.points)
-        distortions = self.purifier.distortions(self.normalise(objects.points)[0], objects.distinct)
-        return self.purifier.choose_depth(distortions, objects.distinct, self.schedule)
+        points, distinct = self.normalise(objects.points)[0], objects.distinct
+        distortions = self.purifier.distortions(points, distinct, self.schedule)
+        return distortions, self.purifier.choose_depth(distortions, distinct, self.schedule)
 
     def normalise(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The points as the networks take them, and the centre and unit that undo it."""

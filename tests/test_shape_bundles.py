@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+import torch
+from scipy.spatial import KDTree
 
 from pointsec_ros import PointSecError, load_model, read_clouds
 from pointsec_ros.cli.main import main
@@ -24,6 +26,35 @@ def test_a_table_is_one_at_any_scale_and_place(table):
     assert np.linalg.norm(model.purify([upright * 50]) - upright * 50, axis=2).mean() < 5
     with pytest.raises(PointSecError, match="no parts"):
         model.segment([upright])
+
+
+def with_strays(table):
+    """A thirtieth of its points moved by a sixth of its radius."""
+    shifts = np.random.default_rng(1).normal(size=table.shape).astype(np.float32)
+    shifts[np.arange(len(table)) % 30 > 0] = 0
+    return table + 0.1 * shifts
+
+
+def test_a_damaged_shape_gets_more_rounds_than_its_clean_neighbour(table):
+    model, objects = load_model("modelnet40", "cpu", seed=0), []
+    model.purifier.denoiser.register_forward_hook(
+        lambda _, inputs, __: objects.append(len(inputs[1].distinct))
+    )
+    shapes = np.array([table, with_strays(table)])[..., [0, 2, 1]]
+    purified = model.purify(shapes)
+    assert objects == [2, 2, 1, 1]
+    before, after = (KDTree(shapes[0]).query(x[1, ::30])[0].mean() for x in (shapes, purified))
+    assert after < 0.6 * before
+    moved = np.linalg.norm(purified - shapes, axis=2).mean(1)
+    assert moved[0] < 0.6 * moved[1]
+
+
+@pytest.mark.parametrize("size", [1024, 512, 256])
+def test_a_sparse_shape_is_not_taken_for_a_damaged_one(table, size):
+    torch.manual_seed(0)
+    model = load_model("modelnet40", "cpu")
+    thinned = np.random.default_rng(0).permutation(table)[None, :size, [0, 2, 1]]
+    assert model.diagnose(torch.tensor(thinned))[1] == model.schedule.courses[0].depths[0]
 
 
 def test_its_top_and_legs_are_told_apart(table):

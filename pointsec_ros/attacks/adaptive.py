@@ -12,10 +12,8 @@ from pointsec_ros.attacks.distances import nearest_points
 from pointsec_ros.attacks.search import project
 from pointsec_ros.attacks.shifting import pgd
 from pointsec_ros.attacks.target import Classifier, Target, gradient_of
-from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.model import Model
-from pointsec_ros.purify.distortion import estimate_distortion
-from pointsec_ros.scene.objects import Objects, in_unit_ball
+from pointsec_ros.scene.objects import Objects
 
 _PROBE = 0.01  # SPSA's difference
 _CALM = 0.5  # the weight of the distortion's gradient beside the margin's, both of unit length
@@ -83,12 +81,15 @@ def eot(
     """The exact gradient through the purifier, averaged over its noise."""
     target = replace(target, classify=defended)
 
+    def distortion(points: Tensor) -> Tensor:
+        return defended.model.diagnose(points)[0]
+
     def gradient(points: Tensor) -> Tensor:
         # Each draw counts alike: a plane fit near a tie makes a few gradients huge.
         slope = _unit(
             torch.stack([_unit(gradient_of(target.margin, points)) for _ in range(draws)]).sum(0)
         )
-        return slope + calm * _unit(gradient_of(_distortion, points)) if calm else slope
+        return slope + calm * _unit(gradient_of(distortion, points)) if calm else slope
 
     return project(target, gradient, steps, stride)
 
@@ -116,10 +117,6 @@ def spsa(defended: Defended, target: Target, steps: int, pairs: int, stride: flo
             steps,
             stride,
         )
-
-
-def _distortion(points: Tensor) -> Tensor:
-    return estimate_distortion(in_unit_ball(points).flatten(0, 1), Packing.whole(points))
 
 
 def _unit(slope: Tensor) -> Tensor:

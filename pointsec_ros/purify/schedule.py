@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointsec_ros.bundle import DEPTHS, Denoising
+from pointsec_ros.bundle import DEPTHS, Course, Denoising
 from pointsec_ros.errors import PointSecError
 
 
@@ -13,10 +13,11 @@ class Schedule:
     rounds: int
     steps: int  # at most, in each round
     depths: tuple[int, ...]  # for each quartile of distortion
+    courses: tuple[Course, ...] = ()  # if any, they replace the rounds; the mildest is first
 
     @property
     def single_pass(self) -> bool:
-        return self.rounds == self.steps == 1
+        return self.rounds == self.steps == 1 and not self.courses
 
 
 PAPER = Schedule(rounds=4, steps=max(DEPTHS), depths=DEPTHS)
@@ -25,7 +26,8 @@ PAPER = Schedule(rounds=4, steps=max(DEPTHS), depths=DEPTHS)
 def find_schedule(name: str, denoiser: Denoising) -> Schedule:
     if name not in ("fast", "paper"):
         raise PointSecError(f"schedule must be fast or paper, not '{name}'")
-    return PAPER if name == "paper" else Schedule(denoiser.rounds, 1, denoiser.depths)
+    courses = tuple(sorted(denoiser.courses, key=lambda course: course.least_shift))
+    return PAPER if name == "paper" else Schedule(1, 1, denoiser.depths, courses)
 
 
 def noise_levels() -> list[float]:

@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pointsec_ros.bundle import Denoising, Level, Network
+from pointsec_ros.bundle import Course, Denoising, Level, Network
 
 VICTIM_STEPS = 3000
+_COURSES = (
+    Course(least_shift=0, depths=(7,)),
+    Course(least_shift=1, depths=(12, 9, 2)),
+    Course(least_shift=2.2, depths=(16, 14, 6)),
+)
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,7 @@ RECIPES = {
             _network(32, 320, (256, 12, 64, 1), (64, 12, 128, 1), (16, 12, 192, 1)),
             damage=0.025,
             polish=True,
-            rounds=2,
-            depths=(4, 6, 9, 12),
+            courses=_COURSES,
         ),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,

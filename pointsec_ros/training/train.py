@@ -98,3 +98,5 @@ def _calibrate(model: Model, data: DataSet) -> None:
     real = [example for example in data.examples if example.scene != SIMULATED]
     objects = collate(real[:: len(real) // 2000 + 1], model.config.points, model.device).objects
     model.purifier.calibrate(model.normalise(objects.points)[0], objects.distinct)
+    if model.schedule.courses:
+        model.purifier.calibrate_probe(objects.points[:: len(objects) // 500 + 1])

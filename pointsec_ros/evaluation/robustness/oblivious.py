@@ -66,11 +66,10 @@ def defence_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]:
     table = Table(
         f"{victim.name}: defences by attacks, {count} objects (%; the paper's CurveNet in brackets)"
     )
-    deepest = Schedule(1, 1, (max(DEPTHS),) * len(DEPTHS))
     for defence in (
         UNDEFENDED,
         *study.baselines,
-        study.purifier("Fixed depth", deepest),
+        study.purifier("Fixed depth", _fixed(1, max(DEPTHS))),
         study.purifier(),
     ):
         theirs = published.DEFENCES.get(victim.classes, {}).get(defence.name, {})
@@ -107,9 +106,10 @@ def _occupied(clouds: list[Tensor]) -> np.ndarray:
 def ablation_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]:
     default, attacks = study.model.schedule, [a for a in study.attacks if a.name in _ABLATED]
     schedules = {"default": default}
-    schedules |= {f"depth {d}": replace(default, depths=(d,) * len(DEPTHS)) for d in (1, *DEPTHS)}
-    schedules |= {"the paper's depths": replace(default, depths=DEPTHS)}
-    schedules |= {f"{rounds} rounds": replace(default, rounds=rounds) for rounds in (1, 2, 4)}
+    for course in default.courses:
+        schedules[f"probe, then always {course.depths}"] = replace(default, courses=(course,))
+    schedules |= {f"2 rounds at depth {d}": _fixed(2, d) for d in (1, *DEPTHS)}
+    schedules |= {f"{n} round(s) by plane fits": Schedule(n, 1, DEPTHS) for n in (1, 2, 4)}
     table = Table(f"{victim.name}: depth, adaptivity and rounds, {count} objects (%)")
     for name, schedule in (schedules | {"paper schedule": PAPER}).items():
         defence = study.purifier(schedule=schedule)
@@ -119,10 +119,16 @@ def ablation_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]
         table.rows.append({"schedule": name, **verdicts})
     yield table
     table = Table(f"{victim.name}: the depths chosen (% of {count} objects)")
-    for attack in study.attacks:
-        depths = study.model.depths(study.attacked(victim, attack, count))
-        shares = {
-            f"depth {d}": percent(int((depths == d).sum()), len(depths)) for d in default.depths
+    for name, schedule in {"default": default, "paper": PAPER}.items():
+        chosen = {
+            attack.name: study.depths(study.attacked(victim, attack, count), schedule)
+            for attack in study.attacks
         }
-        table.rows.append({"attack": attack.name, **shares})
+        for depth in torch.cat([*chosen.values()]).unique().tolist():
+            shares = {key: percent(int((d == depth).sum()), len(d)) for key, d in chosen.items()}
+            table.rows.append({"schedule": name, "depth": depth, **shares})
     yield table
+
+
+def _fixed(rounds: int, depth: int) -> Schedule:
+    return Schedule(rounds, 1, (depth,) * len(DEPTHS))

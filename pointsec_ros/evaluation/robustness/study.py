@@ -114,8 +114,7 @@ class Study:
         ]
 
     def purifier(self, name: str = "PointSec", schedule: Schedule | None = None) -> Defence:
-        model = copy.copy(self.model)
-        model.schedule = schedule or model.schedule
+        model = self._on(schedule)
 
         def run(points: Tensor) -> list[Tensor]:
             return list(torch.from_numpy(model.purify(points.cpu().numpy())).to(points))
@@ -138,6 +137,10 @@ class Study:
         with torch.no_grad():
             return [cloud for some in points.split(self._chunk) for cloud in defence.run(some)]
 
+    def depths(self, points: Tensor, schedule: Schedule | None = None) -> Tensor:
+        model = self._on(schedule)
+        return torch.cat([model.diagnose(some)[1] for some in points.split(self._chunk)])
+
     def verdicts(
         self, victim: Victim, attack: Attack, defence: Defence, count: int, draw: int = 0
     ) -> Bools:
@@ -155,6 +158,11 @@ class Study:
             .cpu()
             .numpy()
         )
+
+    def _on(self, schedule: Schedule | None) -> Model:
+        model = copy.copy(self.model)
+        model.schedule = schedule or model.schedule
+        return model
 
     @property
     def _chunk(self) -> int:
