@@ -1,5 +1,6 @@
 """A trained bundle, ready to purify, classify and encode objects."""
 
+import copy
 import hashlib
 import secrets
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from pointsec_ros.latent.flows import PointFlow
 from pointsec_ros.layers import fold_norms
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.purifier import Purifier
-from pointsec_ros.purify.schedule import find_schedule
+from pointsec_ros.purify.schedule import Schedule, find_schedule
 from pointsec_ros.scene.objects import Objects, bounding_balls, sample_batch
 from pointsec_ros.tuning import Graphed, Step, Tuning, bucket_size, in_buckets
 
@@ -62,6 +63,12 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.purifier.sigmas.device
+
+    def on(self, schedule: Schedule) -> "Model":
+        """The same networks on another schedule, without CUDA graphs."""
+        twin = copy.copy(self)
+        twin.schedule, twin._step = schedule, twin._recognise
+        return twin
 
     @torch.inference_mode()
     def purify(self, points: ArrayLike) -> Floats:

@@ -177,7 +177,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="classifiers of shapes to attack and defend: folders made by 'train', or .pt2 files",
     )
-    tables = ["losses", "defences", "divergence", "ablations", "bpda", "adaptive"]
+    tables = ["losses", "defences", "divergence", "ablations", "speed", "bpda", "adaptive"]
     attacks.add_argument(
         "--tables", nargs="+", choices=tables, default=tables, help="for each victim (default: all)"
     )

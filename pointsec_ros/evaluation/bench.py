@@ -17,8 +17,8 @@ from pointsec_ros.evaluation import peers, plain_torch
 from pointsec_ros.evaluation.stopwatch import Stopwatch
 from pointsec_ros.evaluation.tables import Cell, Table, spread
 from pointsec_ros.kernels.packing import Packing
-from pointsec_ros.model import load_model
 from pointsec_ros.pipeline import Perceiver, Protector
+from pointsec_ros.purify.schedule import PAPER
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
 from pointsec_ros.scene.objects import sample_batch, sample_clusters
@@ -161,14 +161,13 @@ def _beside_plain_torch(watch: Stopwatch, protect: Protector, cloud: Cloud, repe
 
 
 def _schedules(watch: Stopwatch, perceiver: Perceiver, cloud: Cloud, repeats: int) -> Table:
-    """Of the sweep's largest objects, with each bundle's denoiser."""
-    objects = sorted(perceiver(cloud).objects, key=len)[-_SCHEDULED:]
+    """Of the sweep's largest objects."""
+    fast, objects = perceiver.model, sorted(perceiver(cloud).objects, key=len)[-_SCHEDULED:]
     table = Table(f"Purifying {len(objects)} objects (ms, median)")
-    for name in ("lidar", "modelnet40") if objects else ():
-        fast, paper = (load_model(name, str(perceiver.model.device), s) for s in ("fast", "paper"))
+    if objects:
         points = np.array([np.resize(xyz, (fast.config.points, 3)) for xyz in objects])
         points += np.random.default_rng(0).normal(0, 0.02, points.shape)  # so that all differ
         quick = watch.median(fast.purify, [points], min(repeats, 10))
-        slow = watch.median(paper.purify, [points], 1)
-        table.rows.append({"bundle": name, "fast": quick, "paper": slow, "x": slow / quick})
+        slow = watch.median(fast.on(PAPER).purify, [points], 1)
+        table.rows.append({"fast": quick, "paper": slow, "x": slow / quick})
     return table

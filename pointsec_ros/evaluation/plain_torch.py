@@ -33,10 +33,8 @@ def farthest_points(points: Tensor, size: int) -> Tensor:
 
 def papers_way(model: Model, objects: Objects) -> None:
     """One object at a time on the `paper` schedule, with the same networks."""
-    with (
-        mock.patch.object(kernels, "neighbours", neighbours),
-        mock.patch.object(model, "schedule", PAPER),
-    ):
+    model = model.on(PAPER)
+    with mock.patch.object(kernels, "neighbours", neighbours):
         for index in range(len(objects)):
             seen = model.recognise(objects[index : index + 1])
             to_latent(model.point_flow, seen.points, seen.codes)["residuals"].cpu()

@@ -6,11 +6,6 @@ from typing import Any
 from pointsec_ros.bundle import Course, Denoising, Level, Network
 
 VICTIM_STEPS = 3000
-_COURSES = (
-    Course(least_shift=0, depths=(7,)),
-    Course(least_shift=1, depths=(12, 9, 2)),
-    Course(least_shift=2.2, depths=(16, 14, 6)),
-)
 
 
 @dataclass(frozen=True)
@@ -40,6 +35,10 @@ def _denoising(network: Network, **settings: Any) -> Denoising:
     return Denoising(**dict(network), **settings)
 
 
+def _courses(by_shift: dict[float, tuple[int, ...]]) -> tuple[Course, ...]:
+    return tuple(Course(least_shift=shift, depths=depths) for shift, depths in by_shift.items())
+
+
 RECIPES = {
     "lidar": Recipe(
         metric=True,
@@ -65,7 +64,7 @@ RECIPES = {
             _network(32, 320, (256, 12, 64, 1), (64, 12, 128, 1), (16, 12, 192, 1)),
             damage=0.025,
             polish=True,
-            courses=_COURSES,
+            courses=_courses({0: (7,), 1: (12, 9, 2), 2.2: (16, 14, 6)}),
         ),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
@@ -81,7 +80,10 @@ RECIPES = {
         metric=False,
         points=1024,
         code=32,
-        denoiser=_denoising(_network(32, 64, (256, 12, 48, 0), (48, 12, 64, 0))),
+        denoiser=_denoising(
+            _network(32, 64, (256, 12, 48, 0), (48, 12, 64, 0)),
+            courses=_courses({0: (4,), 1: (7, 3)}),
+        ),
         encoder=_network(32, 256, (256, 16, 64, 1), (64, 16, 112, 1), (16, 12, 160, 1)),
         batch=24,
         denoiser_steps=1200,

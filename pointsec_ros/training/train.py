@@ -39,7 +39,7 @@ def train(
     if denoiser_from:
         if (theirs := read_config(denoiser_from)).metric != recipe.metric:
             raise PointSecError(f"{denoiser_from} purifies another kind of object than this recipe")
-        sizes["denoiser"] = theirs.denoiser
+        sizes["denoiser"] = theirs.denoiser.model_copy(update={"courses": recipe.denoiser.courses})
     model = Model(Config(classes=data.classes, parts=data.parts, **sizes)).to(device).eval()
     if start_from:
         _take_over_encoder(model, start_from)

@@ -25,7 +25,7 @@ def test_the_benchmark_gives_every_table(tmp_path, sweeps):
     assert 0 < row["median"] <= row["99th percentile"]
     assert any(title.startswith("Beside the peers") for title in tables) == peers.installed()
     assert len(tables["Beside plain Torch (ms, median)"]) == 5
-    assert [row["bundle"] for row in list(tables.values())[-1]] == ["lidar", "modelnet40"]
+    assert [list(row) for row in list(tables.values())[-1]] == [["fast", "paper", "x"]]
 
 
 def test_the_plain_torch_peers_do_the_same_work():

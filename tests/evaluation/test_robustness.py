@@ -33,7 +33,7 @@ def test_every_table_is_made_and_a_rerun_resumes(run, shapes, tmp_path, monkeypa
     assert run(*arguments, "--picture", tmp_path / "attacks.png") == 0
     figures = json.loads((tmp_path / "figures.json").read_text())
     strength, losses, defences, *_ = figures.values()
-    assert len(figures) == 9
+    assert len(figures) == 10
     assert strength[0]["accuracy"].startswith("100.0 ±")
     assert [row["objects"] for row in losses] == [4] + [2] * 7
     assert [row["defence"] for row in defences][1:6] == [

@@ -13,11 +13,12 @@ from pointsec_ros.bundle import DEPTHS
 from pointsec_ros.evaluation.intervals import difference, share
 from pointsec_ros.evaluation.robustness import published
 from pointsec_ros.evaluation.robustness.study import CLEAN, UNDEFENDED, Study
+from pointsec_ros.evaluation.stopwatch import Stopwatch
 from pointsec_ros.evaluation.tables import Cell, Table, percent
 from pointsec_ros.purify.schedule import PAPER, Schedule
 from pointsec_ros.victims.catalogue import Victim
 
-_GRID = 28
+_GRID, _TIMED = 28, 32
 _ABLATED = (CLEAN, "PGD", "AOF")
 
 
@@ -127,6 +128,20 @@ def ablation_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]
         for depth in torch.cat([*chosen.values()]).unique().tolist():
             shares = {key: percent(int((d == depth).sum()), len(d)) for key, d in chosen.items()}
             table.rows.append({"schedule": name, "depth": depth, **shares})
+    yield table
+
+
+def speed_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]:
+    """The default takes longer over what looks attacked."""
+    watch, count = Stopwatch(study.model.device), min(count, _TIMED)
+    table = Table(f"{victim.name}: purifying {count} objects (ms)")
+    for attack in (a for a in study.attacks if a.name in _ABLATED):
+        points = [study.attacked(victim, attack, count).cpu().numpy()]
+        quick = watch.median(study.model.purify, points, 5)
+        slow = watch.median(study.model.on(PAPER).purify, points, 1)
+        table.rows.append(
+            {"attack": attack.name, "default": quick, "paper": slow, "x": slow / quick}
+        )
     yield table
 
 

@@ -24,6 +24,7 @@ def robustness_tables(
             "defences": oblivious.defence_tables(study, victim, count),
             "divergence": oblivious.divergence_tables(study, victim, count),
             "ablations": oblivious.ablation_tables(study, victim, some),
+            "speed": oblivious.speed_tables(study, victim, count),
             "bpda": knowing.baseline_bpda_tables(study, victim, few),
             "adaptive": knowing.adaptive_tables(study, victim, some, few),
         }

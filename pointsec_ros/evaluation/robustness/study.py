@@ -1,6 +1,5 @@
 """Attacks and verdicts on a test split, kept in a folder so that a long run can resume."""
 
-import copy
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -114,7 +113,7 @@ class Study:
         ]
 
     def purifier(self, name: str = "PointSec", schedule: Schedule | None = None) -> Defence:
-        model = self._on(schedule)
+        model = self.model.on(schedule or self.model.schedule)
 
         def run(points: Tensor) -> list[Tensor]:
             return list(torch.from_numpy(model.purify(points.cpu().numpy())).to(points))
@@ -138,7 +137,7 @@ class Study:
             return [cloud for some in points.split(self._chunk) for cloud in defence.run(some)]
 
     def depths(self, points: Tensor, schedule: Schedule | None = None) -> Tensor:
-        model = self._on(schedule)
+        model = self.model.on(schedule or self.model.schedule)
         return torch.cat([model.diagnose(some)[1] for some in points.split(self._chunk)])
 
     def verdicts(
@@ -158,11 +157,6 @@ class Study:
             .cpu()
             .numpy()
         )
-
-    def _on(self, schedule: Schedule | None) -> Model:
-        model = copy.copy(self.model)
-        model.schedule = schedule or model.schedule
-        return model
 
     @property
     def _chunk(self) -> int:
