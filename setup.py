@@ -15,7 +15,12 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["pointsec_ros*"]),
     package_data={
-        "pointsec_ros": ["py.typed", "models/*/*", "nodes/transports/*.xml", "kernels/cuda/*.cu"]
+        "pointsec_ros": [
+            "py.typed",
+            "models/*/*",
+            "nodes/transports/*.xml",
+            "compute/kernels/cuda/*.cu",
+        ]
     },
     install_requires=[
         "cryptography>=47",

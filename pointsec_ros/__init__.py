@@ -4,7 +4,7 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
-from pointsec_ros.threads import spin_briefly
+from pointsec_ros.compute.threads import spin_briefly
 
 if TYPE_CHECKING:
     from pointsec_ros.clouds.sources import read_clouds

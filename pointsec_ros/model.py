@@ -14,20 +14,20 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from pointsec_ros import kernels
 from pointsec_ros.arrays import Floats, Ints
-from pointsec_ros.bundle import CONFIG_FILE, WEIGHTS_FILE, Config, find_bundle, read_config
-from pointsec_ros.devices import choose_device
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.devices import choose_device
+from pointsec_ros.compute.kernels.packing import Packing
+from pointsec_ros.compute.tuning import Graphed, Step, Tuning, bucket_size, in_buckets
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.kernels.packing import Packing
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
-from pointsec_ros.layers import fold_norms
+from pointsec_ros.networks.bundle import CONFIG_FILE, WEIGHTS_FILE, Config, find_bundle, read_config
+from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.purifier import Purifier
 from pointsec_ros.purify.schedule import Schedule, find_schedule
 from pointsec_ros.scene.objects import Objects, bounding_balls, sample_batch
-from pointsec_ros.tuning import Graphed, Step, Tuning, bucket_size, in_buckets
 
 _POINTS_AT_ONCE = {"cpu": 1 << 15, "cuda": 1 << 17}  # memory stays flat however many objects come
 
@@ -161,7 +161,7 @@ class Model(nn.Module):
         self,
         points: Tensor,
         distinct: Tensor,
-        setting: Tensor,
+        context: Tensor,
         noise: Tensor,
         *,
         purify: bool = True,
@@ -175,7 +175,7 @@ class Model(nn.Module):
 
         with torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False):
             points = self.purifier(points, distinct, self.schedule, draw) if purify else points
-            encoding = self.encoder(Objects(points, distinct, setting))
+            encoding = self.encoder(Objects(points, distinct, context))
         classes = encoding.class_scores.argmax(1)
         components = self.components(encoding, classes, points.shape[1])
         return points * unit + centre, distinct, encoding.codes, classes, components

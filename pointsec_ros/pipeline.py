@@ -1,8 +1,7 @@
-"""One sweep from end to end: ground, clusters, purification, classes, latent points, envelope."""
+"""One sweep from end to end: ground, clusters, purification, classes and latent points."""
 
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,25 +11,20 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from pointsec_ros import kernels
 from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.clouds.cloud import Cloud, check_limits
 from pointsec_ros.clouds.messages import Header
-from pointsec_ros.clouds.records import Record
-from pointsec_ros.devices import download, surviving_full_memory, upload
-from pointsec_ros.errors import CloudError, FrameError
-from pointsec_ros.latent.objects import flow_arrays, hide, to_latent
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.devices import download, surviving_full_memory, upload
+from pointsec_ros.compute.tuning import DEFAULT_TUNING, Graphed, Step, Tuning
+from pointsec_ros.errors import CloudError
+from pointsec_ros.latent.objects import LatentObjects, to_latent
 from pointsec_ros.model import Recognition, load_model
-from pointsec_ros.publication import Publisher
 from pointsec_ros.scene.clusters import Clusters, as_one_object, find_clusters
 from pointsec_ros.scene.ground import Ground, find_ground, fit_surface
 from pointsec_ros.scene.mount import AUTO, SAMPLE, Frame, Mount
 from pointsec_ros.scene.objects import sample_clusters
-from pointsec_ros.scene.practice import practice_sweep
-from pointsec_ros.seal.envelope import ORIGINAL, MessageKey
-from pointsec_ros.seal.keys import VehicleKeys
-from pointsec_ros.topics import Publication
-from pointsec_ros.tuning import DEFAULT_TUNING, Graphed, Step, Tuning
+from pointsec_ros.scene.warm_up import warm_up_sweep
 
 _log = logging.getLogger(__name__)
 
@@ -66,14 +60,14 @@ class Perceiver:
         graphs = tuning.graphs and self.model.device.type == "cuda"
         self._fit_surface: Step = Graphed(fit_surface) if graphs else fit_surface
         self.after_stage: Callable[[str], None] = lambda _: None  # the benchmark's stopwatch
-        with self.practising() as sweep:  # compiles or loads every kernel
+        with self.warming_up() as sweep:  # compiles or loads every kernel
             self(sweep)
 
     @contextmanager
-    def practising(self) -> Iterator[Cloud]:
+    def warming_up(self) -> Iterator[Cloud]:
         """A sweep to warm up on, which is upright whatever the user's are."""
         mount, self._mount = self._mount, Mount()
-        yield practice_sweep()
+        yield warm_up_sweep()
         self._mount = mount
 
     @torch.inference_mode()
@@ -99,6 +93,20 @@ class Perceiver:
             {"rows": rows, "xyz": self.model.purify_points(xyz[rows], clusters.starts)}
         )
         return cloud.with_moved(moved["rows"], frame.leave(moved["xyz"]) if frame else moved["xyz"])
+
+    @torch.inference_mode()
+    @surviving_full_memory()
+    def encode(self, cloud: Cloud) -> LatentObjects:
+        """The cloud's objects in the flow's latent space, ready to be masked and sealed."""
+        xyz, frame = self.unpack(cloud)
+        seen = self.recognise(xyz)[2]
+        points = seen.points @ seen.points.new_tensor(frame.rotation) if frame else seen.points
+        latent = to_latent(self.model.point_flow, points, seen.codes)
+        kept = {"classes": seen.classes.int(), "distinct": seen.distinct}
+        found = download({**latent, **kept, "components": seen.components})
+        if frame and frame.origin.any():
+            found["centres"] = found["centres"] + frame.origin
+        return LatentObjects(**found)
 
     def unpack(self, cloud: Cloud) -> tuple[Tensor, Frame | None]:
         """Upright points around the origin, and the frame that made them so, if one was needed."""
@@ -143,58 +151,3 @@ def _as_cloud(xyz: ArrayLike) -> Cloud:
     return Cloud.from_xyz(
         Header(), points if points.dtype == np.float64 else points.astype(np.float32, copy=False)
     )
-
-
-class Protector:
-    """A PointCloud2 in, the public messages out."""
-
-    def __init__(
-        self,
-        keys: VehicleKeys,
-        perceiver: Perceiver,
-        disclose: str = "class",
-        *,
-        originals: bool = True,
-    ) -> None:
-        self._originals = originals
-        self.perceiver, model = perceiver, perceiver.model
-        self._flow = flow_arrays(model.point_flow)
-        self._sealing = ThreadPoolExecutor(1)  # seals the original while its objects are found
-        self.publisher = Publisher(keys, model.config, model.digest, disclose)
-        with perceiver.practising() as sweep:
-            self(Record.of(sweep))
-        self.publisher.restart()
-
-    @torch.inference_mode()
-    @surviving_full_memory()
-    def __call__(
-        self, record: Record, complain: Callable[[FrameError], None] = _log.error
-    ) -> Publication:
-        """A sweep in the wrong frame is still sealed whole, but has no objects and no classes."""
-        cloud, key = Cloud.from_wire(record.wire).checked(), MessageKey()
-        original = (
-            self._sealing.submit(self.publisher.lock_original, key, record, cloud.point_step)
-            if self._originals
-            else self._sealing.submit(key.lock, ORIGINAL, b"")
-        )
-        try:
-            (xyz, frame), perceived = self.perceiver.unpack(cloud), True
-        except FrameError as error:
-            complain(error)
-            xyz = torch.empty(0, 3, device=self.perceiver.model.device)
-            frame, perceived = None, False
-        seen = self.perceiver.recognise(xyz)[2]
-        points = seen.points @ seen.points.new_tensor(frame.rotation) if frame else seen.points
-        latent = to_latent(self.perceiver.model.point_flow, points, seen.codes)
-        kept = {"classes": seen.classes.int(), "distinct": seen.distinct}
-        found = download({**latent, **kept, "components": seen.components})
-        if frame and frame.origin.any():
-            found["centres"] = found["centres"] + frame.origin
-        arrays = hide(found, key.mask_key) | {name: found[name] for name in kept} | self._flow
-        self.perceiver.after_stage("flow and mask")
-        components = found["components"] if perceived else None
-        publication = self.publisher.publish(
-            cloud.header, key, original.result(), arrays, components
-        )
-        self.perceiver.after_stage("seal")
-        return publication

@@ -8,7 +8,7 @@ mkdir -p "$folder"
 
 # Without a GPU its tests would skip, and the report would look green.
 "$python" -c 'from pointsec_ros.devices import choose_device; choose_device("cuda")'
-"$python" -m pytest -q tests/kernels tests/purify tests/attacks tests/victims -k "not emulated" 2>&1 | tee "$folder/tests.txt" || status=$?
+"$python" -m pytest -q tests/compute tests/purify tests/attacks tests/victims -k "not emulated" 2>&1 | tee "$folder/tests.txt" || status=$?
 "$python" -m pointsec_ros.cli bench ${2:+"$2"} --device cuda --repeats 300 --json "$folder/bench.json" |
   tee "$folder/bench.md"
 exit "$status"

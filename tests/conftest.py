@@ -14,12 +14,12 @@ from pointsec_ros import Perceiver
 from pointsec_ros.cli.main import main
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sinks import open_output
-from pointsec_ros.evaluation.scenes import drive
-from pointsec_ros.nodes.transport import HOST_ONLY
-from pointsec_ros.pipeline import Protector
+from pointsec_ros.nodes.dds.transport import HOST_ONLY
+from pointsec_ros.offline.simulator.drives import drive
+from pointsec_ros.offline.simulator.scanner import SENSORS
+from pointsec_ros.protection import Protector
 from pointsec_ros.seal.keyring import make_pair
 from pointsec_ros.seal.keys import ReaderKeys, VehicleKeys
-from pointsec_ros.training.street.scanner import SENSORS
 
 settings.register_profile(
     "quick",

@@ -14,18 +14,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from pointsec_ros import Perceiver, load_model, read_clouds, topics
+from pointsec_ros import Perceiver, load_model, read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD, Header
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sinks import open_output
-from pointsec_ros.evaluation.stopwatch import Stopwatch
-from pointsec_ros.evaluation.tables import Table
-from pointsec_ros.nodes.listener import Listener
-from pointsec_ros.nodes.processes import NodeProcess
-from pointsec_ros.nodes.session import RELIABLE, message_class, ros_node, spinning
-from pointsec_ros.nodes.transport import stay_on_host
-from pointsec_ros.pipeline import Protector
+from pointsec_ros.nodes.dds.listener import Listener
+from pointsec_ros.nodes.dds.session import RELIABLE, message_class, ros_node, spinning
+from pointsec_ros.nodes.dds.transport import stay_on_host
+from pointsec_ros.nodes.tools.processes import NodeProcess
+from pointsec_ros.offline.evaluation.stopwatch import Stopwatch
+from pointsec_ros.offline.evaluation.tables import Table
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.keyring import make_pair
 from pointsec_ros.seal.keys import VehicleKeys
 

@@ -5,16 +5,16 @@ import pointsec_ros
 
 SOURCE = Path(pointsec_ros.__file__).parent
 LAYERS = [
-    {"arrays", "errors", "staging", "bundle", "descriptions", "devices", "threads", "tuning"},
-    {"kernels", "clouds", "fleet"},
-    {"layers", "scene", "seal", "topics"},
+    {"arrays", "errors"},
+    {"compute", "clouds"},
+    {"networks"},
+    {"scene"},
     {"purify", "latent"},
-    {"model", "publication", "restoration"},
+    {"model", "seal"},
     {"pipeline"},
+    {"protection"},
     {"nodes"},
-    {"attacks", "victims"},
-    {"training"},
-    {"evaluation"},
+    {"offline"},
     {"cli", "__init__"},
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pointsec_ros import Perceiver, PointSecError, topics
+from pointsec_ros import Perceiver, PointSecError
 from pointsec_ros.clouds.cloud import Cloud, Field
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
-from pointsec_ros.pipeline import Protector
-from pointsec_ros.restoration import Restoration
+from pointsec_ros.protection import Protector
 from pointsec_ros.scene import clusters
-from pointsec_ros.scene.practice import practice_sweep
+from pointsec_ros.scene.warm_up import warm_up_sweep
+from pointsec_ros.seal import topics
+from pointsec_ros.seal.restoration import Restoration
 
 XYZ = (Field("x", 0, 7), Field("y", 4, 7), Field("z", 8, 7))
 AWKWARD = (
@@ -142,7 +143,7 @@ def test_no_fields_at_all(protect, reader):
 
 def test_more_objects_than_the_limit_are_still_sealed_whole(protect, reader, monkeypatch, caplog):
     monkeypatch.setattr(clusters, "MAX_OBJECTS", 30)
-    published = protect(record := Record.of(practice_sweep()))
+    published = protect(record := Record.of(warm_up_sweep()))
     assert Cloud.from_wire(published[topics.LATENT]).height == 30
     assert Restoration(reader, published[topics.PROTECTED]).original().wire == record.wire
     assert "over the limit of 30 objects" in caplog.text

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from pointsec_ros import topics
 from pointsec_ros.cli.common import each, fail_if_left_out, perceiver, progress, sweep_topic
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import CLASSES, PROTECTED, Header, deserialise
@@ -15,6 +14,7 @@ from pointsec_ros.clouds.records import Record, Recording
 from pointsec_ros.clouds.sources import Setbacks, open_recording
 from pointsec_ros.errors import CloudError, RefusedError
 from pointsec_ros.latent.public import LatentReader, Reading
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.proof import ClassesChecker
 
 Readings = Iterator[tuple[Header, Reading]]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, TypeVar, overload
 
 from tqdm import tqdm
 
-from pointsec_ros.bundle import shipped_bundles
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.records import Record, Recording
 from pointsec_ros.clouds.sources import Setbacks
 from pointsec_ros.errors import CloudError, PointSecError
+from pointsec_ros.networks.bundle import shipped_bundles
 
 if TYPE_CHECKING:
     from pointsec_ros.pipeline import Perceiver

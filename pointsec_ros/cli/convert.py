@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pointsec_ros import topics
 from pointsec_ros.cli.common import (
     each,
     fail_if_left_out,
@@ -16,16 +15,17 @@ from pointsec_ros.cli.common import (
     progress,
     sweep_topic,
 )
+from pointsec_ros.cli.fleet import run_fleet
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import PROTECTED
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sinks import open_output
 from pointsec_ros.clouds.sources import Setbacks, open_recording, recordings_in
+from pointsec_ros.clouds.staging import refuse_existing
 from pointsec_ros.errors import CloudError, PointSecError
-from pointsec_ros.fleet import run_fleet
-from pointsec_ros.restoration import Restoration
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.keys import ReaderKeys, VehicleKeys
-from pointsec_ros.staging import refuse_existing
+from pointsec_ros.seal.restoration import Restoration
 
 _log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def protect_one(options: Namespace, source: Path, output: Path) -> None:
             _log.info(
                 "%s %s", "leaving out" if options.drop_others else "sealing", ", ".join(others)
             )
-        from pointsec_ros.pipeline import Protector
+        from pointsec_ros.protection import Protector
 
         protector = Protector(
             keys, perceiver(options), options.disclose, originals=not options.objects_only
@@ -91,7 +91,7 @@ def decrypt_one(options: Namespace, source: Path, output: Path) -> None:
     with open_recording(source) as recording, open_output(output) as write:
         names = recording.names(PROTECTED)
         if options.purified:
-            from pointsec_ros.devices import choose_device
+            from pointsec_ros.compute.devices import choose_device
 
             device = choose_device(options.device)
             names = [name for name in names if name != topics.SEALED.name]

@@ -5,21 +5,24 @@ from collections.abc import Iterator
 
 import torch
 
-from pointsec_ros.bundle import read_config, shipped_bundles
 from pointsec_ros.cli.common import perceiver
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.evaluation.accuracy import object_table
-from pointsec_ros.evaluation.paper.run import paper_tables
-from pointsec_ros.evaluation.road import sweep_tables
-from pointsec_ros.evaluation.robustness.effort import EFFORTS
-from pointsec_ros.evaluation.robustness.road import attacked_object_table, attacked_sweep_tables
-from pointsec_ros.evaluation.robustness.run import draw_attacks, robustness_tables
-from pointsec_ros.evaluation.robustness.study import Study
-from pointsec_ros.evaluation.tables import Table, report
 from pointsec_ros.model import load_model
-from pointsec_ros.training.datasets import is_road_set, road_classes, road_objects, shape_set
-from pointsec_ros.training.sweeps import read_sweeps
-from pointsec_ros.victims.catalogue import load_victim
+from pointsec_ros.networks.bundle import read_config, shipped_bundles
+from pointsec_ros.offline.datasets.forms import is_road_set, road_classes, road_objects, shape_set
+from pointsec_ros.offline.datasets.sweeps import read_sweeps
+from pointsec_ros.offline.evaluation.accuracy import object_table
+from pointsec_ros.offline.evaluation.paper.run import paper_tables
+from pointsec_ros.offline.evaluation.road import sweep_tables
+from pointsec_ros.offline.evaluation.robustness.effort import EFFORTS
+from pointsec_ros.offline.evaluation.robustness.road import (
+    attacked_object_table,
+    attacked_sweep_tables,
+)
+from pointsec_ros.offline.evaluation.robustness.run import draw_attacks, robustness_tables
+from pointsec_ros.offline.evaluation.robustness.study import Study
+from pointsec_ros.offline.evaluation.tables import Table, report
+from pointsec_ros.offline.victims.catalogue import load_victim
 
 _OTHER_CLASSES = "the model was trained on other classes: 'pointsec train' one on this set"
 

@@ -11,17 +11,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from pointsec_ros import topics
 from pointsec_ros.cli.common import sweep_topic
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import CLASSES, deserialise
 from pointsec_ros.clouds.records import Topic
 from pointsec_ros.clouds.sources import open_recording, read_clouds
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.evaluation.picture import draw_sweep
-from pointsec_ros.evaluation.scenes import drive
-from pointsec_ros.nodes.loopback import WATCHED, Trip, run_nodes
-from pointsec_ros.pipeline import Perceiver, Protector
+from pointsec_ros.nodes.tools.loopback import WATCHED, Trip, run_nodes
+from pointsec_ros.offline.evaluation.picture import draw_sweep
+from pointsec_ros.offline.simulator.drives import drive
+from pointsec_ros.pipeline import Perceiver
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.keyring import make_pair
 from pointsec_ros.seal.keys import VehicleKeys
 

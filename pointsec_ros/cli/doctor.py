@@ -46,6 +46,6 @@ def _device(options: Namespace) -> Findings:
 
 
 def _ros(options: Namespace) -> Findings:
-    from pointsec_ros.nodes.checkup import check_ros
+    from pointsec_ros.nodes.tools.checkup import check_ros
 
     yield from check_ros(options.topic)

@@ -5,10 +5,10 @@ from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
 from pointsec_ros.cli.common import perceiver, portable
+from pointsec_ros.cli.fleet import run_fleet
 from pointsec_ros.clouds.sources import recordings_in
+from pointsec_ros.clouds.staging import refuse_existing
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.fleet import run_fleet
-from pointsec_ros.staging import refuse_existing
 
 _SET_MARKS = (
     "objects.npz",
@@ -52,8 +52,8 @@ def evaluate(options: Namespace) -> None:
 
 
 def report_drive(options: Namespace, source: Path, output: Path) -> str:
-    from pointsec_ros.evaluation.drive.passage import Witness
-    from pointsec_ros.evaluation.drive.report import Drive, write_report
+    from pointsec_ros.offline.evaluation.drive.report import Drive, write_report
+    from pointsec_ros.offline.evaluation.drive.round_trip import Witness
 
     path = source / "velodyne" if (source / "velodyne").is_dir() else source
     drive = Drive(path, options.topic, options.labels, options.sweeps)

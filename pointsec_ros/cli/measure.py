@@ -7,11 +7,11 @@ from pointsec_ros.cli.common import perceiver
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.sources import read_clouds
 from pointsec_ros.errors import CloudError, PointSecError
-from pointsec_ros.evaluation import scenes
-from pointsec_ros.evaluation.audit import run as leaks
-from pointsec_ros.evaluation.audit.capture import AUDITED_SWEEPS, capture
-from pointsec_ros.evaluation.bench import benchmark
-from pointsec_ros.evaluation.tables import report
+from pointsec_ros.offline.evaluation.audit import run as leaks
+from pointsec_ros.offline.evaluation.audit.capture import AUDITED_SWEEPS, capture
+from pointsec_ros.offline.evaluation.bench import benchmark
+from pointsec_ros.offline.evaluation.tables import report
+from pointsec_ros.offline.simulator import drives
 
 _BENCH_SWEEPS = 40
 
@@ -20,14 +20,14 @@ def audit(options: Namespace) -> None:
     perceive = perceiver(options)
     if not perceive.model.config.metric:
         raise PointSecError("the audit attacks sweeps, so it needs a bundle for road objects")
-    clouds = _first(options, AUDITED_SWEEPS) if options.input else scenes.many_streets(60)
+    clouds = _first(options, AUDITED_SWEEPS) if options.input else drives.many_streets(60)
     report([table := leaks.audit(capture(perceive, clouds))], options.json)
     if any(row["verdict"] == leaks.LEAKS for row in table.rows):
         raise PointSecError("an attack beat chance against the default")
 
 
 def bench(options: Namespace) -> None:
-    inputs = scenes.benchmark_inputs()
+    inputs = drives.benchmark_inputs()
     if options.input:
         inputs = iter([(options.input.name, _first(options, _BENCH_SWEEPS))])
     report(benchmark(inputs, options.device, options.repeats), options.json)

@@ -3,14 +3,14 @@
 import itertools
 from argparse import Namespace
 
-from pointsec_ros import topics
 from pointsec_ros.cli.common import each
 from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED
 from pointsec_ros.clouds.sources import open_recording
 from pointsec_ros.errors import CloudError
-from pointsec_ros.nodes.player import Player
-from pointsec_ros.nodes.session import ros_node
-from pointsec_ros.nodes.transport import stay_on_host
+from pointsec_ros.nodes.dds.session import ros_node
+from pointsec_ros.nodes.dds.transport import stay_on_host
+from pointsec_ros.nodes.tools.player import Player
+from pointsec_ros.seal import topics
 
 
 def play(options: Namespace) -> None:

@@ -6,18 +6,18 @@ from argparse import Namespace
 import numpy as np
 import torch
 
-from pointsec_ros.bundle import WEIGHTS_FILE
-from pointsec_ros.devices import choose_device
+from pointsec_ros.clouds.staging import refuse_existing
+from pointsec_ros.compute.devices import choose_device
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.evaluation.accuracy import object_table
-from pointsec_ros.staging import refuse_existing
-from pointsec_ros.training.classifiers import train_classifier
-from pointsec_ros.training.datasets import road_training_set, shape_set
-from pointsec_ros.training.examples import DataSet, in_scenes
-from pointsec_ros.training.loop import lengthened
-from pointsec_ros.training.recipes import RECIPES, VICTIM_STEPS
-from pointsec_ros.training.train import train as train_model
-from pointsec_ros.victims.catalogue import ARCHITECTURES, Card, save_victim
+from pointsec_ros.networks.bundle import WEIGHTS_FILE
+from pointsec_ros.offline.datasets.examples import DataSet, in_scenes
+from pointsec_ros.offline.datasets.forms import road_training_set, shape_set
+from pointsec_ros.offline.evaluation.accuracy import object_table
+from pointsec_ros.offline.training.classifiers import train_classifier
+from pointsec_ros.offline.training.loop import lengthened
+from pointsec_ros.offline.training.recipes import RECIPES, VICTIM_STEPS
+from pointsec_ros.offline.training.train import train as train_model
+from pointsec_ros.offline.victims.catalogue import ARCHITECTURES, Card, save_victim
 
 _SIMULATED_SWEEPS = 2000
 

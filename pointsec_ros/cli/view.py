@@ -13,8 +13,8 @@ from pointsec_ros.clouds.boxes import boxes_of, class_colours
 from pointsec_ros.clouds.cloud import Cloud, usable_points
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sources import Setbacks, open_recording
+from pointsec_ros.clouds.staging import staged
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.staging import staged
 
 _GREY, _GROUND = (0.5, 0.5, 0.5), (0.8, 0.8, 0.8)
 

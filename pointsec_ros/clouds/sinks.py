@@ -14,8 +14,8 @@ from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.files import WRITABLE, write_file
 from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES
 from pointsec_ros.clouds.records import Record, Topic, describe_type
+from pointsec_ros.clouds.staging import staged
 from pointsec_ros.errors import CloudError, PointSecError
-from pointsec_ros.staging import staged
 
 Write = Callable[[Record], None]
 _NO_HASH = "RIHS01_" + "0" * 64

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pointsec_ros.bundle import Config
 from pointsec_ros.latent.flows import ShapeFlow
-from pointsec_ros.layers import Ascent, Features, Pyramid, dense, packing_for
+from pointsec_ros.networks.bundle import Config
+from pointsec_ros.networks.layers import Ascent, Features, Pyramid, dense, packing_for
 from pointsec_ros.scene.objects import Objects, align_upright
 
 _MEAN_RADIUS = 3.0
@@ -50,19 +50,19 @@ class Encoder(nn.Module):
             )
 
     def forward(self, objects: Objects) -> Encoding:
-        points, setting = objects.points, objects.setting
-        packing, viewpoint = packing_for(self, points, objects.distinct), setting[:, :0]
+        points, context = objects.points, objects.context
+        packing, viewpoint = packing_for(self, points, objects.distinct), context[:, :0]
         if self.metric:
-            points, sight = align_upright(points, setting)
-            distance = setting[:, :2].norm(dim=1, keepdim=True).nan_to_num(0)
+            points, sight = align_upright(points, context)
+            distance = context[:, :2].norm(dim=1, keepdim=True).nan_to_num(0)
             viewpoint = torch.cat([sight, distance.log1p()], 1)
         inputs = rows = packing.pack(points)
         if self.metric:
-            height = (rows[:, 2:] + packing.spread(setting[:, 2:])).clamp(0, 3).nan_to_num(0)
+            height = (rows[:, 2:] + packing.spread(context[:, 2:])).clamp(0, 3).nan_to_num(0)
             inputs = torch.cat([rows, height, packing.spread(viewpoint)], 1)
         levels, summary = self.pyramid(Features(packing, rows, self.stem(inputs)))
-        context = self.context(torch.cat([_describe(points, objects), viewpoint], 1))
-        features = self.head(torch.cat([summary, context], 1)).float()
+        facts = self.context(torch.cat([_describe(points, objects), viewpoint], 1))
+        features = self.head(torch.cat([summary, facts], 1)).float()
         part_scores = None
         if self.ascent and self.part_head:
             part_scores = packing.unpack(self.part_head(self.ascent(levels, summary))).float()
@@ -77,8 +77,8 @@ def _describe(points: Tensor, objects: Objects) -> Tensor:
     """Size, point count and height above the ground, which a maximum over points sees poorly."""
     across = points.transpose(1, 2).contiguous()
     size = across.amax(2) - across.amin(2)
-    clearance = objects.setting[:, 2].nan_to_num(0).clamp(0, 4)
-    known, filled = objects.setting[:, 2].isfinite(), objects.distinct / points.shape[1]
+    clearance = objects.context[:, 2].nan_to_num(0).clamp(0, 4)
+    known, filled = objects.context[:, 2].isfinite(), objects.distinct / points.shape[1]
     top = (clearance + size[:, 2]).clamp_max(5) * known
     facts = [known, clearance, clearance.clamp_max(0.7), top, filled.log(), size[:, 2].clamp_max(3)]
     return torch.cat([(size + 0.1).log(), torch.stack(facts, 1)], 1)

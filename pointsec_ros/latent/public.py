@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from pointsec_ros.arrays import Floats, Ints
-from pointsec_ros.bundle import Config, read_config, shipped_bundles
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.errors import CloudError
 from pointsec_ros.latent.mask import to_gaussian
 from pointsec_ros.latent.mixture import component_means, nearest_component
+from pointsec_ros.networks.bundle import Config, read_config, shipped_bundles
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from std_msgs.msg import ColorRGBA
 from std_msgs.msg import Header as RosHeader
 from visualization_msgs.msg import Marker, MarkerArray
 
-from pointsec_ros import topics
 from pointsec_ros.clouds.boxes import Box, class_colours
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Topic
+from pointsec_ros.seal import topics
 
 TOPICS = [topics.MARKERS, *([topics.DETECTIONS] if find_spec("vision_msgs") else [])]
 _TEXT_HEIGHT, _OPACITY = 0.6, 0.35

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pointsec_ros import topics
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD, classes_message
 from pointsec_ros.latent.public import LatentReader
+from pointsec_ros.nodes.dds.transport import face_network
 from pointsec_ros.nodes.settings import ClassifySettings
 from pointsec_ros.nodes.stage import stage
-from pointsec_ros.nodes.transport import face_network
-from pointsec_ros.topics import Publication
+from pointsec_ros.seal import topics
+from pointsec_ros.seal.topics import Publication
 
 
 def main() -> None:

@@ -7,20 +7,20 @@ from urllib.parse import quote
 
 import numpy as np
 
-from pointsec_ros import topics
 from pointsec_ros.arrays import Floats
 from pointsec_ros.clouds.boxes import boxes_of
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.errors import RefusedError
 from pointsec_ros.nodes import annotations
-from pointsec_ros.nodes.ingress import Ingress
+from pointsec_ros.nodes.dds.ingress import Ingress
+from pointsec_ros.nodes.dds.transport import stay_on_host
 from pointsec_ros.nodes.settings import DecryptSettings
 from pointsec_ros.nodes.stage import Job, stage
-from pointsec_ros.nodes.transport import stay_on_host
-from pointsec_ros.restoration import Restoration
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.keys import ReaderKeys
 from pointsec_ros.seal.replay import ReplayGuard
-from pointsec_ros.topics import Publication
+from pointsec_ros.seal.restoration import Restoration
+from pointsec_ros.seal.topics import Publication
 
 
 def main() -> None:
@@ -29,7 +29,7 @@ def main() -> None:
     with stage("decrypt_node", DecryptSettings) as this:
         settings = this.settings
         keys = ReaderKeys.load(settings.keys)  # before Torch, so that a mistake shows at once
-        from pointsec_ros.devices import choose_device
+        from pointsec_ros.compute.devices import choose_device
         from pointsec_ros.latent.objects import warm_up
 
         device = choose_device(settings.device)

@@ -10,7 +10,7 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from pointsec_ros.descriptions import DESCRIPTIONS
+from pointsec_ros.nodes.descriptions import DESCRIPTIONS
 
 PERCEPTION = ("model", "device", "up", "origin")
 Given = Mapping[str, str]

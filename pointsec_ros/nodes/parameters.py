@@ -12,8 +12,8 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from ruamel.yaml import YAML
 
-from pointsec_ros.descriptions import DESCRIPTIONS
 from pointsec_ros.errors import PointSecError, first_fault, naming_damage
+from pointsec_ros.nodes.descriptions import DESCRIPTIONS
 from pointsec_ros.nodes.settings import Settings
 
 Kind = TypeVar("Kind", bound=Settings)

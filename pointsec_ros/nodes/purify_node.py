@@ -1,11 +1,11 @@
 """Sweeps in; the same sweeps out with their objects purified, on this host only."""
 
-from pointsec_ros import topics
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD
+from pointsec_ros.nodes.dds.transport import stay_on_host
 from pointsec_ros.nodes.settings import PurifySettings
 from pointsec_ros.nodes.stage import stage
-from pointsec_ros.nodes.transport import stay_on_host
+from pointsec_ros.seal import topics
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from pointsec_ros import topics
+from pointsec_ros.seal import topics
 
 if TYPE_CHECKING:
     from pointsec_ros.pipeline import Perceiver

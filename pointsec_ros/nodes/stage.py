@@ -14,13 +14,13 @@ from rclpy.node import Node
 from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED, TYPES, Wire
 from pointsec_ros.clouds.records import Topic
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.listener import Listener, cloud_topics, resolve
-from pointsec_ros.nodes.mailbox import Mailbox
+from pointsec_ros.nodes.dds.listener import Listener, cloud_topics, resolve
+from pointsec_ros.nodes.dds.mailbox import Mailbox
+from pointsec_ros.nodes.dds.segments import clear_dead_segments
+from pointsec_ros.nodes.dds.session import RELIABLE, message_class, ros_node, spinning
+from pointsec_ros.nodes.dds.transport import LOSS_REMEDY
 from pointsec_ros.nodes.parameters import Kind, declare
 from pointsec_ros.nodes.ros_log import RosLog
-from pointsec_ros.nodes.segments import clear_dead_segments
-from pointsec_ros.nodes.session import RELIABLE, message_class, ros_node, spinning
-from pointsec_ros.nodes.transport import LOSS_REMEDY
 
 Result = TypeVar("Result")
 Job = Callable[[], Mapping[Topic, Wire]]

@@ -6,8 +6,8 @@ import sys
 import threading
 from importlib import import_module
 
+from pointsec_ros.compute.threads import limit_threads
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.threads import limit_threads
 
 _SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.5
 _interrupted = threading.Event()

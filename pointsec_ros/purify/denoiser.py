@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointsec_ros import kernels
-from pointsec_ros.bundle import Denoising
-from pointsec_ros.kernels.packing import Packing
-from pointsec_ros.layers import Ascent, Features, Hop, Mix, Pyramid, dense
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels.packing import Packing
+from pointsec_ros.networks.bundle import Denoising
+from pointsec_ros.networks.layers import Ascent, Features, Hop, Mix, Pyramid, dense
 from pointsec_ros.purify.distortion import fit_patches
 
 _SCALES = (6, 16)  # neighbours in the two patches fitted around each point

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros import kernels
-from pointsec_ros.kernels.packing import Packing
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels.packing import Packing
 
 NEIGHBOURS = 10
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pointsec_ros import kernels
+from pointsec_ros.compute import kernels
 
 _CURVE_CELL = 0.1  # metres
 _CURVE_BITS = 8

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from pointsec_ros.bundle import DEPTHS, Config
-from pointsec_ros.kernels.packing import Packing
-from pointsec_ros.layers import packing_for
+from pointsec_ros.compute.kernels.packing import Packing
+from pointsec_ros.networks.bundle import DEPTHS, Config
+from pointsec_ros.networks.layers import packing_for
 from pointsec_ros.purify.denoiser import Denoiser
 from pointsec_ros.purify.distortion import estimate_distortion
 from pointsec_ros.purify.schedule import PAPER, Schedule, noise_levels

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointsec_ros.bundle import DEPTHS, Course, Denoising
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.networks.bundle import DEPTHS, Course, Denoising
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros import kernels
+from pointsec_ros.compute import kernels
 from pointsec_ros.scene.ground import Ground
 
 MAX_LENGTH = 25.0  # metres: longer than any road vehicle, so anything larger is background

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros import kernels
-from pointsec_ros.kernels.cpu.grid import CELL, GRID, GROUND, HALF
-from pointsec_ros.tuning import Step
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels.cpu.grid import CELL, GRID, GROUND, HALF
+from pointsec_ros.compute.tuning import Step
 
 FLAT, FLAT_SLOPE = 0.1, 0.15  # a flat cell's relief, in metres and for each metre of its width
 NEIGHBOUR_SLOPE = 0.3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pointsec_ros import kernels
+from pointsec_ros.compute import kernels
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 
@@ -18,13 +18,13 @@ class Objects:
     distinct: Tensor  # (B,) int32
     # (B, 3) x and y of the object from the sensor, and its lowest point's height above the ground.
     # NaN for an object that comes without its scene.
-    setting: Tensor
+    context: Tensor
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, rows: slice | Tensor) -> "Objects":
-        return Objects(self.points[rows], self.distinct[rows], self.setting[rows])
+        return Objects(self.points[rows], self.distinct[rows], self.context[rows])
 
 
 def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) -> Objects:
@@ -54,15 +54,15 @@ def in_unit_ball(points: Tensor) -> Tensor:
     return (points - centre) / radius
 
 
-def align_upright(points: Tensor, setting: Tensor) -> tuple[Tensor, Tensor]:
+def align_upright(points: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
     """Turn each centred object about z until it is longest along x, and stand it on z = 0.
 
     Also gives the direction (B, 2) in which the sensor then looks at it, or zeros.
     """
     x, y, z = points.unbind(2)
     yaw = 0.5 * torch.atan2(2 * (x * y).sum(1, keepdim=True), (x * x - y * y).sum(1, keepdim=True))
-    bearing = torch.atan2(setting[:, 1:2], setting[:, :1]).nan_to_num(0) - yaw
-    sight = torch.cat([bearing.cos(), bearing.sin()], 1) * setting[:, :1].isfinite()
+    bearing = torch.atan2(context[:, 1:2], context[:, :1]).nan_to_num(0) - yaw
+    sight = torch.cat([bearing.cos(), bearing.sin()], 1) * context[:, :1].isfinite()
     cos, sin = yaw.cos(), yaw.sin()
     flat = torch.stack([cos * x + sin * y, cos * y - sin * x], 2)
     flat = torch.where(sight[:, None] < 0, -flat, flat)  # mirrored to be seen from one quadrant

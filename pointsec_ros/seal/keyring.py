@@ -6,9 +6,9 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
+from pointsec_ros.clouds.staging import refuse_existing, staged
 from pointsec_ros.errors import KeyFileError
 from pointsec_ros.seal.keys import READERS, SIGNING_KEY, VEHICLES, fingerprint, load_key, write_key
-from pointsec_ros.staging import refuse_existing, staged
 
 VEHICLE_PUBLIC, READER_PUBLIC = "vehicle.pub", "reader.pub"
 

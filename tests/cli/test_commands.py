@@ -9,11 +9,12 @@ from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
-from pointsec_ros import read_clouds, topics
+from pointsec_ros import read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Header
 from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.clouds.sources import open_recording
+from pointsec_ros.seal import topics
 
 STRING = "std_msgs/msg/String"
 SECRET = "48.1371 N, 11.5754 E"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pointsec_ros.clouds.boxes import boxes_of
-from pointsec_ros.training.street.solids import yaw_matrix
+from pointsec_ros.offline.simulator.solids import yaw_matrix
 
 
 @given(st.floats(-1.5, 1.5))

@@ -6,9 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pointsec_ros import kernels
 from pointsec_ros.clouds.cloud import Cloud, Field
 from pointsec_ros.clouds.messages import Header
+from pointsec_ros.compute import kernels
 from pointsec_ros.errors import CloudError
 
 PLAIN = Cloud.from_xyz(Header(5, "lidar"), np.arange(30, dtype=np.float32).reshape(10, 3))

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import atheris
 
 # First, so not instrumented: Numba could not compile it, and atheris never frees compared arrays.
-import pointsec_ros.kernels
+import pointsec_ros.compute.kernels
 import pointsec_ros.scene.mount  # noqa: F401
 
 with atheris.instrument_imports(include=["pointsec_ros", "rosbags"]):

@@ -6,20 +6,21 @@ from functools import cache
 import numpy as np
 import torch
 
-from pointsec_ros import kernels, topics
-from pointsec_ros.bundle import read_config
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import PROTECTED, Header, serialise
 from pointsec_ros.clouds.records import Record
+from pointsec_ros.compute import kernels
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.flows import PointFlow
 from pointsec_ros.latent.objects import flow_arrays, hide
 from pointsec_ros.latent.public import LatentReader
-from pointsec_ros.publication import Publisher
-from pointsec_ros.restoration import Restoration
+from pointsec_ros.networks.bundle import read_config
 from pointsec_ros.scene.mount import Mount
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.envelope import OBJECTS, ORIGINAL, MessageKey, Sealer
 from pointsec_ros.seal.keys import throwaway_pair
+from pointsec_ros.seal.publication import Publisher
+from pointsec_ros.seal.restoration import Restoration
 
 VEHICLE, READER = throwaway_pair()
 CLOUD = Cloud.from_xyz(Header(5, "lidar"), np.arange(36, dtype="f4").reshape(2, 6, 3))

@@ -19,14 +19,14 @@ class Bench:
     """A real rclpy node in a namespace of its own, beside the nodes under test."""
 
     def __init__(self, stack, namespace):
-        from pointsec_ros.nodes.session import ros_node, spinning
+        from pointsec_ros.nodes.dds.session import ros_node, spinning
 
         self.stack, self.namespace = stack, namespace
         self.node = stack.enter_context(ros_node("test", namespace=namespace))
         stack.enter_context(spinning(self.node))
 
     def start(self, name, until="ready", **parameters):
-        from pointsec_ros.nodes.processes import NodeProcess
+        from pointsec_ros.nodes.tools.processes import NodeProcess
 
         process = self.stack.enter_context(NodeProcess(name, self.namespace, parameters))
         self.stack.callback(lambda: print(*process.log, sep="\n"))  # shown if the test fails
@@ -35,7 +35,7 @@ class Bench:
 
     def hear(self, topic, kind=None):
         """A queue of the topic's messages, once its publisher is matched."""
-        from pointsec_ros.nodes.session import RELIABLE, message_class
+        from pointsec_ros.nodes.dds.session import RELIABLE, message_class
 
         heard, name = queue.Queue(), topic if kind else topic.name[1:]
         subscription = self.node.create_subscription(
@@ -45,7 +45,7 @@ class Bench:
         return heard
 
     def publisher(self, topic, qos=5):
-        from pointsec_ros.nodes.session import message_class
+        from pointsec_ros.nodes.dds.session import message_class
 
         publisher = self.node.create_publisher(message_class(topic.type), topic.name[1:], qos)
         self.until(publisher.get_subscription_count)

@@ -9,7 +9,7 @@ import rclpy
 from rclpy.qos import QoSProfile
 
 from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED
-from pointsec_ros.nodes.session import message_class
+from pointsec_ros.nodes.dds.session import message_class
 
 awaited, guessed = json.loads(sys.argv[1])
 rclpy.init()

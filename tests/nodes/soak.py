@@ -16,15 +16,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from pointsec_ros import read_clouds, topics
+from pointsec_ros import read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header, deserialise
 from pointsec_ros.clouds.records import POINTS, Record
-from pointsec_ros.nodes.listener import Listener
-from pointsec_ros.nodes.player import Player
-from pointsec_ros.nodes.processes import NodeProcess
-from pointsec_ros.nodes.session import ros_node, spinning
-from pointsec_ros.nodes.transport import stay_on_host
+from pointsec_ros.nodes.dds.listener import Listener
+from pointsec_ros.nodes.dds.session import ros_node, spinning
+from pointsec_ros.nodes.dds.transport import stay_on_host
+from pointsec_ros.nodes.tools.player import Player
+from pointsec_ros.nodes.tools.processes import NodeProcess
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.keyring import make_pair
 
 clouds: list[Cloud] = list(itertools.islice(read_clouds(sys.argv[1]), 100))

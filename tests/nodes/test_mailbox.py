@@ -1,4 +1,4 @@
-from pointsec_ros.nodes.mailbox import Mailbox
+from pointsec_ros.nodes.dds.mailbox import Mailbox
 
 
 def drained(*messages):

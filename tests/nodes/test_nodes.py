@@ -14,15 +14,17 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import PointCloud2
 
-from pointsec_ros import ClassesChecker, topics
-from pointsec_ros.bundle import read_config
+from pointsec_ros import ClassesChecker
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TYPES, Header
 from pointsec_ros.clouds.records import POINTS, Record
 from pointsec_ros.clouds.sinks import open_output
 from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
-from pointsec_ros.nodes import settings, transport
-from pointsec_ros.pipeline import Protector
+from pointsec_ros.networks.bundle import read_config
+from pointsec_ros.nodes import settings
+from pointsec_ros.nodes.dds import transport
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
 from tests.nodes.conftest import WAIT
 
 ROOT = Path(__file__).parents[2]

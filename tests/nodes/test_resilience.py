@@ -18,13 +18,13 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import PointCloud2
 
-from pointsec_ros import topics
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import POINTS, Record, Topic
-from pointsec_ros.nodes.processes import NodeProcess
-from pointsec_ros.nodes.segments import clear_dead_segments
-from pointsec_ros.nodes.session import message_class
-from pointsec_ros.pipeline import Protector
+from pointsec_ros.nodes.dds.segments import clear_dead_segments
+from pointsec_ros.nodes.dds.session import message_class
+from pointsec_ros.nodes.tools.processes import NodeProcess
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
 from tests.nodes.conftest import WAIT, stamped
 
 EXAMPLE = Path(__file__).parents[2] / "examples/count_classes.py"

@@ -13,14 +13,14 @@ import pytest
 
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
-from pointsec_ros.evaluation.scenes import drive
-from pointsec_ros.nodes.processes import NodeProcess
-from pointsec_ros.nodes.transport import (
+from pointsec_ros.nodes.dds.transport import (
     ALLOW_CLEAR,
     ENOUGH_UDP_BUFFER,
     HOST_ONLY,
     largest_udp_buffer,
 )
+from pointsec_ros.nodes.tools.processes import NodeProcess
+from pointsec_ros.offline.simulator.drives import drive
 
 ADDRESSES = "10.77.0.1", "10.77.0.2"
 POINTSEC = Path(sys.executable).with_name("pointsec")
@@ -154,7 +154,8 @@ def test_a_best_effort_driver_on_default_settings(megabytes, stack, hosts, keys,
 def test_a_profile_that_does_not_load_stops_the_node(hosts, tmp_path):
     (tmp_path / "host_only.xml").write_text("damaged")
     code = (
-        "import sys, pathlib; from pointsec_ros.nodes import start, transport;"
+        "import sys, pathlib; from pointsec_ros.nodes import start;"
+        "from pointsec_ros.nodes.dds import transport;"
         "transport.PROFILES = pathlib.Path(sys.argv[1]); sys.exit(start.main('purify_node'))"
     )
     command = [*hosts[0], sys.executable, "-c", code, tmp_path]

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pointsec_ros import PointSecError, load_model
-from pointsec_ros.bundle import DEPTHS
-from pointsec_ros.kernels.packing import Packing
+from pointsec_ros.compute.kernels.packing import Packing
+from pointsec_ros.networks.bundle import DEPTHS
 from pointsec_ros.purify.distortion import NEIGHBOURS, estimate_distortion
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.schedule import noise_levels

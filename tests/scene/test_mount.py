@@ -5,14 +5,15 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from pointsec_ros import Perceiver, PointSecError, topics
+from pointsec_ros import Perceiver, PointSecError
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sources import read_clouds
-from pointsec_ros.pipeline import Protector
-from pointsec_ros.restoration import Restoration
+from pointsec_ros.protection import Protector
 from pointsec_ros.scene.mount import SAMPLE, Mount
+from pointsec_ros.seal import topics
+from pointsec_ros.seal.restoration import Restoration
 
 OPTICAL = np.array([(0, -1, 0), (0, 0, -1), (1, 0, 0)])
 MAP = np.array([690_000.0, 5_330_000, 520])

@@ -5,10 +5,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pointsec_ros import Perceiver, PointSecError
+from pointsec_ros.offline.simulator.layout import CLASSES, OTHER, VEHICLE, crowd, random_street
+from pointsec_ros.offline.simulator.scanner import SENSORS, scan
 from pointsec_ros.scene import clusters
-from pointsec_ros.scene.practice import practice_sweep
-from pointsec_ros.training.street.layout import CLASSES, OTHER, VEHICLE, crowd, random_street
-from pointsec_ros.training.street.scanner import SENSORS, scan
+from pointsec_ros.scene.warm_up import warm_up_sweep
 
 
 def street_scan(sensor, street=11):
@@ -93,7 +93,7 @@ def test_degenerate_clouds(xyz):
 
 
 def test_past_the_object_limit_the_largest_are_kept(perceiver, monkeypatch):
-    xyz = practice_sweep().xyz
+    xyz = warm_up_sweep().xyz
     assert len(perceiver(xyz).labels) == 100
     monkeypatch.setattr(clusters, "MAX_OBJECTS", 30)
     assert len(perceiver(xyz).labels) == 30

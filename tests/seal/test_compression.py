@@ -3,9 +3,10 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pointsec_ros import PointSecError, read_clouds, topics
+from pointsec_ros import PointSecError, read_clouds
 from pointsec_ros.clouds.records import Record
-from pointsec_ros.pipeline import Protector
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
 from pointsec_ros.seal.compression import compress, expand
 
 

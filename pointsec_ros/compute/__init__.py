@@ -1,0 +1,1 @@
+"""Devices, threads, graphs, and the kernels for CPU and GPU."""

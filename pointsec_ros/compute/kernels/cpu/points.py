@@ -1,0 +1,138 @@
+"""Numba kernels over lists of points."""
+
+import numpy as np
+from numba import njit, prange
+
+from pointsec_ros.arrays import Bytes, Floats, Ints
+from pointsec_ros.compute.kernels.cpu.lanes import GROUP, LANES, fill_keys, pool, sift
+
+CANDIDATES = 2048  # farthest points are chosen among this many of an object's, evenly spread
+MAX_NEIGHBOURS = 32
+_SHARES = 64  # into which light work is cut for the threads
+
+
+@njit(cache=True, parallel=True)
+def unpack(count: int, data: Bytes, step: int, x: int, y: int, z: int, xyz: Floats) -> None:
+    bits = xyz.view(np.uint32)
+    for i in prange(count):
+        for axis, offset in enumerate((x, y, z)):
+            at = np.uint64(np.int64(i) * step + offset)
+            word = np.int64(0)
+            for byte in range(4):
+                word |= np.int64(data[at + np.uint64(byte)]) << 8 * byte
+            bits[i, axis] = word
+
+
+@njit(cache=True)
+def group_points(
+    count: int, clusters: Ints, objects: Ints, cursors: Ints, point_object: Ints, members: Ints
+) -> None:
+    for i in range(count):
+        owner = objects[clusters[i]] if clusters[i] >= 0 else -1
+        point_object[i] = owner
+        if owner >= 0:
+            members[cursors[owner]] = i
+            cursors[owner] += 1
+
+
+@njit(cache=True, parallel=True)
+def farthest_points(
+    count: int, xyz: Floats, members: Ints, starts: Ints, size: int, chosen: Ints, distinct: Ints
+) -> None:
+    for owner in prange(count):
+        total = int(starts[owner + 1] - starts[owner])
+        candidates = min(total, CANDIDATES)
+        index = members[starts[owner] + np.arange(candidates) * total // candidates]
+        x, y, z = xyz[index, 0], xyz[index, 1], xyz[index, 2]
+        gaps = np.full(candidates, np.inf, np.float32)
+        gap_bits = gaps.view(np.int32)  # positive floats sort as their bits do
+        last, found = 0, 0
+        while found < size:
+            chosen[owner, found] = index[last]
+            found += 1
+            last_x, last_y, last_z = x[last], y[last], z[last]
+            for j in range(candidates):
+                dx, dy, dz = x[j] - last_x, y[j] - last_y, z[j] - last_z
+                gaps[j] = min(gaps[j], dx * dx + dy * dy + dz * dz)
+            widest = np.int64(0)
+            for j in range(candidates):
+                widest = np.maximum(widest, np.int64(gap_bits[j]) << 32 | j)
+            if widest >> 32 == 0:
+                break
+            last = int(widest & 0xFFFFFFFF)
+        distinct[owner] = found
+        for j in range(found, size):
+            chosen[owner, j] = chosen[owner, j - found]
+
+
+@njit(cache=True, inline="always")
+def _smallest(keys: Ints, k: int, best: Ints) -> None:
+    for rank in range(0, k, GROUP):
+        sift(keys, best[rank:])  # type: ignore[call-arg]
+
+
+@njit(cache=True, parallel=True)
+def neighbours(
+    count: int,
+    queries: Floats,
+    owners: Ints,
+    query_starts: Ints,
+    points: Floats,
+    starts: Ints,
+    distinct: Ints,
+    k: int,
+    index_mask: int,
+    found: Ints,
+) -> None:
+    for owner in prange(len(distinct)):
+        own = points[starts[owner] : starts[owner] + distinct[owner]]
+        across = np.zeros((points.shape[1], LANES), np.float32)
+        minima = np.empty((-(-len(own) // GROUP), LANES), np.int32)
+        keys = np.empty((len(minima) * GROUP, LANES), np.int32)
+        shortlist = np.empty((k * GROUP, LANES), np.int32)
+        best = np.empty((MAX_NEIGHBOURS, LANES), np.int32)
+        for first in range(query_starts[owner], query_starts[owner + 1], LANES):
+            lanes = min(LANES, int(query_starts[owner + 1]) - first)
+            for lane in range(lanes):
+                for axis in range(len(across)):
+                    across[axis, lane] = queries[first + lane, axis]
+            fill_keys(own, across, keys, minima, index_mask)  # type: ignore[call-arg]
+            if k == 1:
+                _smallest(minima, k, best)
+            elif len(minima) < 3 * k:
+                _smallest(keys, k, best)
+            else:  # the k nearest all lie in the k groups with the least minima
+                _smallest(minima, k, best)
+                for rank in range(k):
+                    for lane in range(LANES):
+                        row = best[rank, lane] & index_mask & -GROUP
+                        for member in range(GROUP):
+                            shortlist[rank * GROUP + member, lane] = keys[
+                                np.uint64(row + member), lane
+                            ]
+                _smallest(shortlist, k, best)
+            for lane in range(lanes):
+                for rank in range(k):
+                    key = best[rank if rank < len(own) else 0, lane]
+                    found[first + lane, rank] = starts[owner] + (key & index_mask)
+
+
+@njit(cache=True, parallel=True)
+def gather_max(
+    count: int,
+    features: Floats,
+    width: int,
+    rows: Ints,
+    k: int,
+    pooled: Floats,
+    record: int,
+    winners: Ints,
+) -> None:
+    unrecorded = np.empty((_SHARES, width + LANES), np.int32)
+    for share in prange(_SHARES):
+        for i in range(
+            len(pooled) * np.int64(share) // _SHARES, len(pooled) * np.int64(share + 1) // _SHARES
+        ):
+            holders = winners[i] if record else unrecorded[share]
+            for channel in range(0, width, LANES):
+                pool(features, rows[i], pooled[i], holders, min(channel, width - LANES))  # type: ignore[call-arg]

@@ -1,0 +1,1 @@
+"""Bundles, and the layers that their networks share."""

@@ -1,0 +1,1 @@
+"""How the nodes reach DDS, and who can hear them."""

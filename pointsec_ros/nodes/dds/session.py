@@ -1,0 +1,62 @@
+"""ROS running in the background, so that the main thread is free for the work and for signals."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.nodes.dds.transport import check_confinement
+
+RELIABLE = QoSProfile(depth=5)
+
+
+def message_class(kind: str) -> Any:
+    module, _, name = kind.replace("/", ".").rpartition(".")
+    return getattr(import_module(module), name)
+
+
+@contextmanager
+def ros_node(name: str, **options: Any) -> Iterator[Node]:
+    context = rclpy.Context()
+    try:
+        rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # such as a parameter file that it cannot parse
+        raise PointSecError(" ".join(str(error).partition(", at ")[0].split())) from None
+    try:
+        # /rosout is public, and a log line can tell of the scene.
+        node = Node(name, context=context, enable_rosout=False, **options)
+        try:
+            check_confinement(context.get_domain_id())
+            yield node
+        finally:
+            node.destroy_node()
+    finally:
+        context.try_shutdown()
+
+
+@contextmanager
+def spinning(node: Node) -> Iterator[threading.Thread]:
+    executor, stop = SingleThreadedExecutor(context=node.context), threading.Event()
+    executor.add_node(node)
+
+    def spin() -> None:
+        while not stop.is_set():
+            executor.spin_once(0.2)
+
+    thread = threading.Thread(target=spin, daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        stop.set()
+        executor.wake()
+        thread.join()
+        executor.shutdown()

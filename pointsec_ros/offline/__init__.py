@@ -1,0 +1,1 @@
+"""Data sets, the simulator, attacks, training and evaluation. Never loaded on a vehicle."""

@@ -1,0 +1,124 @@
+"""Attacks that know the purifier."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from pointsec_ros.compute import kernels
+from pointsec_ros.model import Model
+from pointsec_ros.offline.attacks.distances import nearest_points
+from pointsec_ros.offline.attacks.search import project
+from pointsec_ros.offline.attacks.shifting import pgd
+from pointsec_ros.offline.attacks.target import Classifier, Target, gradient_of
+from pointsec_ros.scene.objects import Objects
+
+_PROBE = 0.01  # SPSA's difference
+_CALM = 0.5  # the weight of the distortion's gradient beside the margin's, both of unit length
+
+
+@dataclass(frozen=True)
+class Defended:
+    """The purifier and a classifier, or else the bundle's own, as one differentiable function."""
+
+    model: Model
+    victim: Classifier | None = None
+    blind: bool = False  # backward, the purifier counts as the identity (BPDA)
+    seed: int | None = None  # fixes the noise that each point gets
+
+    def __call__(self, points: Tensor) -> Tensor:
+        rows, distinct = kernels.farthest_rows(points, self.model.config.points)
+        sample = points.flatten(0, 1)[rows]
+        objects = Objects(sample, distinct, points.new_full((len(points), 3), torch.nan))
+        generator = (
+            None if self.seed is None else torch.Generator(points.device).manual_seed(self.seed)
+        )
+
+        def draw(_: Tensor) -> Tensor:
+            return torch.randn(points.shape, generator=generator, device=points.device).flatten(
+                0, 1
+            )[rows]
+
+        return self.of_objects(objects, draw)
+
+    def of_objects(
+        self, objects: Objects, draw: Callable[[Tensor], Tensor] = torch.randn_like
+    ) -> Tensor:
+        points, centre, unit = self.model.normalise(objects.points)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.blind):
+            purified = self.model.purifier(points, objects.distinct, self.model.schedule, draw)
+        if self.blind:
+            purified = purified + (points - points.detach())
+        if self.victim:
+            return self.victim(purified * unit + centre)
+        return self.model.encoder(replace(objects, points=purified)).class_scores
+
+
+def bpda(defended: Defended, target: Target, steps: int, confidence: float = torch.inf) -> Tensor:
+    """Athalye et al., ICML 2018, with one draw of the noise for each step, as in Ada3Diff."""
+    blind = replace(target, classify=replace(defended, blind=True))
+    return pgd(blind, steps, confidence=confidence, noisy=True)
+
+
+def bpda_through(defence: Callable[[Tensor], list[Tensor]], target: Target, steps: int) -> Tensor:
+    """For a defence that keeps no order: a point's gradient goes to the input point nearest it."""
+
+    def classify(points: Tensor) -> Tensor:
+        scores = []
+        for cloud, defended in zip(points.split(1), defence(points.detach()), strict=True):
+            sources = nearest_points(defended[None], cloud, 1)[:, :, 0]
+            scores.append(target.classify(defended + (sources - sources.detach())))
+        return torch.cat(scores)
+
+    return pgd(replace(target, classify=classify), steps)
+
+
+def eot(
+    defended: Defended, target: Target, steps: int, draws: int, stride: float, calm: float = 0
+) -> Tensor:
+    """The exact gradient through the purifier, averaged over its noise."""
+    target = replace(target, classify=defended)
+
+    def distortion(points: Tensor) -> Tensor:
+        return defended.model.diagnose(points)[0]
+
+    def gradient(points: Tensor) -> Tensor:
+        # Each draw counts alike: a plane fit near a tie makes a few gradients huge.
+        slope = _unit(
+            torch.stack([_unit(gradient_of(target.margin, points)) for _ in range(draws)]).sum(0)
+        )
+        return slope + calm * _unit(gradient_of(distortion, points)) if calm else slope
+
+    return project(target, gradient, steps, stride)
+
+
+low_distortion = partial(eot, calm=_CALM)
+
+
+def spsa(defended: Defended, target: Target, steps: int, pairs: int, stride: float) -> Tensor:
+    """Uesato et al., ICML 2018: no gradients, only scores."""
+
+    def difference(points: Tensor) -> Tensor:
+        signs = torch.randint_like(points, 2) * 2 - 1
+        same_noise = replace(
+            target, classify=replace(defended, seed=int(torch.randint(1 << 62, ())))
+        )
+        change = same_noise.margin(points + _PROBE * signs) - same_noise.margin(
+            points - _PROBE * signs
+        )
+        return signs * change[:, None, None]
+
+    with torch.no_grad():
+        return project(
+            target,
+            lambda points: torch.stack([difference(points) for _ in range(pairs)]).sum(0),
+            steps,
+            stride,
+        )
+
+
+def _unit(slope: Tensor) -> Tensor:
+    slope = slope.nan_to_num(0, 0, 0)
+    return slope / slope.norm(dim=(1, 2), keepdim=True).clamp_min(1e-20)

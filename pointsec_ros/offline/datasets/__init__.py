@@ -1,0 +1,1 @@
+"""Labelled data, as its makers publish it or in the `.npz` forms."""

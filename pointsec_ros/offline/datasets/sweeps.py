@@ -1,0 +1,149 @@
+"""Labelled sweeps, from SemanticKITTI's and KITTI's own folders or from `.npz` files."""
+
+import glob
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.files import is_cloud_file, natural_order, read_file
+from pointsec_ros.errors import CloudError
+from pointsec_ros.offline.datasets.labelling import (
+    BY_SOURCE,
+    SEMANTIC_KITTI,
+    UNKNOWN,
+    Labelling,
+    own_labelling,
+)
+from pointsec_ros.offline.simulator.layout import CYCLIST, PEDESTRIAN, VEHICLE
+from pointsec_ros.offline.simulator.solids import yaw_matrix
+
+_KITTI_TYPES = {
+    "Car": VEHICLE,
+    "Van": VEHICLE,
+    "Truck": VEHICLE,
+    "Pedestrian": PEDESTRIAN,
+    "Cyclist": CYCLIST,
+}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    scene: str
+    xyz: Floats
+    labels: Ints  # each point's class, or UNKNOWN; the ground is background
+    is_ground: Bools | None  # where every point was labelled
+    intensity: Floats | None = None  # 0 to 1, for the peer that uses it
+
+
+def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
+    own = own_labelling(root)
+    for path in sorted(root.glob("sweeps/**/*.npz")):
+        with np.load(path) as file:
+            if file["split"] == split and ("semantic" in file or "boxes" in file):
+                yield _from_npz(dict(file), own)
+    labelling = own or SEMANTIC_KITTI
+    for path in sorted(root.glob("sequences/*/labels/*.label")):
+        sequence = path.parents[1].name
+        if (sequence in labelling.test) == (split == "test"):
+            scene = sequence if own else f"semantickitti/{sequence}"
+            yield _from_label_file(scene, _velodyne(path), path, labelling)
+    if split == "train" and not own:  # KITTI publishes no labels for its test split
+        yield from map(_from_kitti_object, sorted(root.glob("training/label_2/*.txt")))
+
+
+def labelled_drive(
+    path: Path, labels: Path | None, clouds: Iterable[Cloud], count: int
+) -> Iterator[Sweep]:
+    """The sweeps with their SemanticKITTI labels: from the folder given, or from beside them."""
+    labels = labels or (
+        path.parent / "labels"
+        if path.name == "velodyne" and (path.parent / "labels").is_dir()
+        else None
+    )
+    if not labels:
+        files = (
+            sorted(path.glob("*.npz"), key=natural_order)
+            if path.is_dir()
+            else [path] * (path.suffix == ".npz")
+        )
+        return (
+            _from_npz(arrays, None)
+            for arrays in (dict(np.load(file)) for file in files)
+            if {"semantic", "scene"} <= arrays.keys()
+        )
+    files = sorted(labels.glob("*.label"), key=natural_order)
+    if len(files) != count:
+        raise CloudError(f"{labels} holds {len(files)} .label files for {count} sweeps")
+    labelling = (
+        own_labelling(labels.absolute().parents[2]) if len(labels.absolute().parents) > 2 else None
+    )
+    return (
+        _from_label_file("drive", cloud, file, labelling or SEMANTIC_KITTI)
+        for cloud, file in zip(clouds, files, strict=False)
+    )
+
+
+def _velodyne(label_path: Path) -> Cloud:
+    """The cloud file of the same name, in any format."""
+    folder = label_path.parents[1] / "velodyne"
+    found = [
+        path for path in folder.glob(f"{glob.escape(label_path.stem)}.*") if is_cloud_file(path)
+    ]
+    return read_file(found[0] if found else folder / f"{label_path.stem}.bin")
+
+
+def _from_label_file(scene: str, cloud: Cloud, path: Path, labelling: Labelling) -> Sweep:
+    semantic = np.fromfile(path, "<u4") & 0xFFFF
+    lit = any(f.name == "intensity" for f in cloud.fields)
+    if len(semantic) != len(cloud):
+        raise CloudError(f"{path} has {len(semantic)} labels for {len(cloud)} points")
+    intensity = cloud.column("intensity").ravel() if lit else None
+    return Sweep(scene, cloud.coordinates(), *labelling.apply(semantic), intensity)
+
+
+def _from_npz(arrays: dict[str, np.ndarray], own: Labelling | None) -> Sweep:
+    scene, xyz = str(arrays["scene"]), np.ascontiguousarray(arrays["xyz"] * arrays["scale"], "f4")
+    if "semantic" not in arrays:
+        return Sweep(scene, xyz, _box_labels(xyz, arrays["boxes"], arrays["box_label"]), None)
+    if len(arrays["semantic"]) != len(xyz):
+        raise CloudError(
+            f"a sweep of {scene} has {len(xyz)} points and {len(arrays['semantic'])} labels"
+        )
+    labelling = own or BY_SOURCE.get(scene.partition("/")[0], SEMANTIC_KITTI)
+    sweep = Sweep(
+        scene,
+        xyz,
+        *labelling.apply(arrays["semantic"]),
+        arrays.get("intensity", np.zeros(len(xyz))) / 255,
+    )
+    if "boxes" in arrays and not own:
+        sweep.labels[_box_labels(xyz, arrays["boxes"], arrays["box_label"]) == CYCLIST] = CYCLIST
+    return sweep
+
+
+def _from_kitti_object(path: Path) -> Sweep:
+    lines = (path.parents[1] / "calib" / path.name).read_text().splitlines()
+    calibration = {name: values.split() for name, _, values in (s.partition(":") for s in lines)}
+    to_camera = np.array(calibration["R0_rect"], float).reshape(3, 3)
+    to_camera = to_camera @ np.array(calibration["Tr_velo_to_cam"], float).reshape(3, 4)
+    boxes, labels = [], []
+    for kind, *values in map(str.split, path.read_text().strip().splitlines()):
+        height, width, length, x, y, z, turn = map(float, values[7:14])
+        middle = np.linalg.solve(to_camera[:, :3], (x, y - height / 2, z) - to_camera[:, 3])
+        boxes.append([*middle, length, width, height, -turn - np.pi / 2])
+        labels.append(_KITTI_TYPES.get(kind, UNKNOWN))
+    xyz = _velodyne(path).coordinates()
+    scene = f"kitti_object/{path.stem}"
+    return Sweep(scene, xyz, _box_labels(xyz, np.array(boxes), np.array(labels)), None)
+
+
+def _box_labels(xyz: Floats, boxes: Floats, box_labels: Ints) -> Ints:
+    """Outside the boxes nothing is known: they may cover a camera's view only."""
+    labels = np.full(len(xyz), UNKNOWN)
+    for box, label in zip(boxes, box_labels, strict=True):
+        labels[(np.abs((xyz - box[:3]) @ yaw_matrix(box[6])) <= box[3:6] / 2 + 0.1).all(1)] = label
+    return labels

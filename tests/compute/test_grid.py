@@ -1,0 +1,108 @@
+"""Each kernel against plain NumPy and SciPy, on every backend."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.sparse.csgraph import connected_components
+
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels.cpu import grid as g
+
+
+@pytest.fixture(scope="module")
+def xyz():
+    """Blobs near and far, low and high, on a sloping floor, and some missing returns."""
+    rng = np.random.default_rng(0)
+    centres = rng.uniform((-25, -25, 0), (25, 25, 4), (90, 3))
+    blobs = [centre + rng.normal(0, 0.3, (rng.integers(1, 60), 3)) for centre in centres]
+    floor = rng.uniform((-25, -25, -0.05), (25, 25, 0.1), (1500, 3))
+    odd = [(np.nan, 1, 1), (1, np.inf, 1), (1, 1, np.nan), (0, 0, 0), (3e38, 0, 0), (-1e9, 1e9, 0)]
+    return np.vstack([odd, floor, *blobs]).astype(np.float32)
+
+
+def numpy(tensors):
+    return [tensor.cpu().numpy() for tensor in tensors]
+
+
+def stack(put, xyz):
+    surface = np.add.outer(np.linspace(-0.1, 0.1, g.GRID), np.linspace(0.05, -0.05, g.GRID))
+    place = kernels.cell_extremes(put(xyz))[0]
+    return surface, place, kernels.stack_columns(put(xyz), place, put(surface.astype(np.float32)))
+
+
+def test_cell_extremes(put, xyz):
+    place, low, high = numpy(kernels.cell_extremes(put(xyz)))
+    assert (place[:5, 0] < 0).all()
+    points, place = xyz[5:], place[5:]
+    distance = np.hypot(points[:, :1], points[:, 1:2])
+    expected = points[:, :2] / (g.CELL + distance / g.HALF) + g.HALF
+    np.testing.assert_allclose(place[:, :2], expected, atol=1e-4)
+
+    cells, z = tuple(place[:, :2].astype(int).T), points[:, 2]
+    lows = np.full((g.GRID, g.GRID), kernels.NO_RETURN, np.float32)
+    highs = -lows
+    np.minimum.at(lows, cells, z)
+    np.maximum.at(highs, cells, np.where(z - lows[cells] < g.OVERHANG, z, -np.inf))
+    np.testing.assert_array_equal(low, lows)
+    np.testing.assert_array_equal(high, highs)
+
+
+def test_stack_columns(put, xyz):
+    surface, place, outputs = stack(put, xyz)
+    heights, nodes, masks = numpy(outputs)
+    assert (nodes[:5] == g.UNUSABLE).all()
+    place, heights, nodes = place.cpu().numpy()[5:].astype(float), heights[5:], nodes[5:]
+    under = ndimage.map_coordinates(surface, place[:, :2].T - 0.5, order=1, mode="nearest")
+    np.testing.assert_allclose(heights, xyz[5:, 2] - under, atol=1e-3)
+
+    columns = ((place[:, :2] * g.SPLIT).astype(int) + g.MARGIN) @ (g.COLUMNS, 1)
+    bits, standing = 1 << (heights / g.SLAB).clip(0, g.SLABS - 1).astype(int), heights > place[:, 2]
+    expected = np.zeros(len(masks), int)
+    np.bitwise_or.at(expected, columns[standing], bits[standing])
+    np.testing.assert_array_equal(masks, expected)
+    foot = (heights > g.FOOT_BAND) & (expected[columns] & g.FOOT_SLABS > 0)
+    own = 2 * columns + (bits > g.LOW_SLABS)
+    np.testing.assert_array_equal(nodes, np.where(standing | foot, own, g.GROUND))
+
+
+def test_connected_clusters(put, xyz):
+    _, _, (_, nodes, masks) = stack(put, xyz)
+    clusters, counts, extents, roots = numpy(kernels.connected_clusters(put(xyz), nodes, masks))
+    nodes, masks = numpy([nodes, masks])
+
+    standing = nodes >= 0
+    used, point_node = np.unique(nodes[standing], return_inverse=True)
+    high, where = used & 1, np.column_stack(np.divmod(used >> 1, g.COLUMNS))
+    slabs = masks[used >> 1] & np.where(high, ~g.LOW_SLABS, g.LOW_SLABS)
+    cells = np.linalg.norm(where + 0.5 - g.COLUMNS / 2, axis=1) / g.SPLIT
+    distance = g.CELL * cells / (1 - cells / g.HALF).clip(0.01)
+    gap, reach = (1 + distance * g.SLAB_GAP_GROWTH).astype(int).clip(max=g.MAX_SLAB_GAP), slabs
+    for step in range(g.MAX_SLAB_GAP):
+        reach = np.where(step < gap, reach | reach << 1 | reach >> 1, reach)
+    level, squared = reach[:, None] & slabs > 0, ((where[:, None] - where) ** 2).sum(2)
+    linked = level & (squared <= np.where(high | (distance > g.NEAR), 5, 2)[:, None])
+    component = connected_components(linked, directed=False)[1]
+    large = np.bincount(component[point_node])[component] >= g.MIN_POINTS
+    adopters = np.where(level & large & (high[:, None] == high), squared, np.inf)
+    adopted = np.where(adopters.min(1) <= g.MARGIN**2, component[adopters.argmin(1)], -1)
+    component_root = [used[component == index].min() for index in range(component.max() + 1)]
+    expected = np.array([*component_root, -1])[np.where(large, component, adopted)][point_node]
+
+    assert (~large & (adopted >= 0)).any()
+    assert (clusters[~standing] == -1).all()
+    np.testing.assert_array_equal(np.append(roots, -1)[clusters[standing]], expected)
+    assert np.count_nonzero(counts) == len(set(expected) - {-1}) > 20
+    for index in np.flatnonzero(counts):
+        assert counts[index] == (clusters == index).sum()
+        np.testing.assert_allclose(
+            extents[index], np.ptp(xyz[clusters == index], axis=0), atol=1e-5
+        )
+
+
+def test_a_dual_return_counts_once(put):
+    post = np.array([(5, 0, 0.05 * step) for step in range(10)], np.float32)
+    xyz = put(np.vstack([post[:9]] * 3 + [post + np.float32([0, 4, 0])] * 2))
+    place = kernels.cell_extremes(xyz)[0]
+    nodes, masks = kernels.stack_columns(xyz, place, xyz.new_full((kernels.GRID,) * 2, -1))[1:]
+    clusters = kernels.connected_clusters(xyz, nodes, masks).clusters
+    assert clusters.tolist() == [-1] * 27 + [0] * 20

@@ -1,0 +1,110 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pointsec_ros import ClassesChecker, Perceiver, PointSecError
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import CLASSES, Header, deserialise
+from pointsec_ros.clouds.records import Record
+from pointsec_ros.latent.mask import from_gaussian
+from pointsec_ros.latent.mixture import component_means
+from pointsec_ros.latent.public import LatentReader
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
+from pointsec_ros.seal.restoration import Restoration
+
+
+def test_the_keyless_reader_gets_the_vehicles_classes(publication, sweeps):
+    latent = Cloud.from_wire(publication[topics.LATENT])
+    classes = deserialise(CLASSES, publication[topics.CLASSES])
+    assert LatentReader()(latent).labels == classes.labels
+    assert {"vehicle", "other"} <= set(classes.labels)
+    assert latent.header == Header.of(classes) == sweeps[0].header
+    assert len(classes.cell_x) == len(classes.cell_y) == 0
+
+
+def test_the_latent_cloud_is_the_sealed_symbols_in_another_order(publication, reader):
+    sealed = Restoration(reader, publication[topics.PROTECTED]).sealed_objects()[0]["symbols"]
+    sealed = sealed[:, :8]
+    points = Cloud.from_wire(publication[topics.LATENT]).xyz.reshape(sealed.shape)
+    means = component_means(4)[np.linalg.norm(points[:, :1] - component_means(4), axis=2).argmin(1)]
+    public = [row.tobytes() for row in from_gaussian(points - means[:, None])]
+    assert public != [row.tobytes() for row in sealed]
+    assert sorted(public) == sorted(row.tobytes() for row in sealed)
+
+
+def test_no_point_is_in_any_public_message(publication, sweeps):
+    public = b"".join(publication.values())
+    assert not any(point.tobytes()[:8] in public for point in sweeps[0].xyz[::200])
+
+
+def test_disclose_none_and_position(vehicle, sweeps):
+    record = Record.of(sweeps[0])
+    protect, twin = (
+        Protector(vehicle, Perceiver(device="cpu", seed=0), d) for d in ("position", "none")
+    )
+    classes = deserialise(CLASSES, protect(record)[topics.CLASSES])
+    scene = twin.perceiver(sweeps[0].xyz)
+    centres = [np.resize(points, (128, 3)).mean(0) for points in scene.objects]
+    cells = [
+        (label, x // 2, y // 2) for label, (x, y, _) in zip(scene.labels, centres, strict=True)
+    ]
+    assert Counter(zip(classes.labels, classes.cell_x, classes.cell_y, strict=True)) == Counter(
+        cells
+    )
+    assert list(twin(record)) == [topics.PROTECTED]
+    with pytest.raises(PointSecError, match="disclose must be"):
+        Protector(vehicle, twin.perceiver, "all")
+
+
+def test_an_emptied_street_has_the_same_length_and_still_opens(
+    vehicle, reader, perceiver, sweeps, caplog
+):
+    protect = Protector(vehicle, perceiver)
+    empty = Cloud(sweeps[0].header, 0, 0, (), 0, 0, np.empty(0, np.uint8))
+    busy, quiet = (protect(Record.of(cloud)) for cloud in (sweeps[0], empty))
+    assert "the cloud is empty" in caplog.text
+    assert len(busy[topics.PROTECTED]) == len(quiet[topics.PROTECTED])
+    message = Restoration(reader, quiet[topics.PROTECTED])
+    assert message.original().wire == empty.to_wire()
+    assert len(message.objects(torch.device("cpu"))) == 0
+    assert LatentReader()(Cloud.from_wire(quiet[topics.LATENT])).labels == []
+
+
+def test_anyone_can_check_the_classes(publication, keys, other_keys):
+    classes = deserialise(CLASSES, publication[topics.CLASSES])
+    latent = Cloud.from_wire(publication[topics.LATENT])
+    check = ClassesChecker(keys / "vehicle/vehicle.pub")
+    assert check(classes, latent).sequence == 0
+    stamp = classes.header.stamp
+    respelt = replace(stamp, sec=stamp.sec - 1, nanosec=stamp.nanosec + 10**9)
+    forgeries = [
+        replace(classes, labels=["cyclist"] * len(classes.labels)),
+        replace(classes, labels=classes.labels[1:]),
+        replace(classes, cell_x=np.array([1], np.int32)),
+        replace(classes, header=replace(classes.header, frame_id="other")),
+        replace(classes, header=replace(classes.header, stamp=respelt)),
+        replace(classes, proof=classes.proof[:0]),
+    ]
+    for forged in forgeries:
+        with pytest.raises(PointSecError):
+            check(forged)
+    with pytest.raises(PointSecError, match="not the one"):
+        check(classes, replace(latent, data=latent.data[::-1].copy()))
+    with pytest.raises(PointSecError, match="unknown signer"):
+        ClassesChecker(other_keys / "reader/vehicles")(classes)
+
+
+def test_a_foreign_or_altered_latent_cloud_is_not_classified(publication, sweeps):
+    latent = Cloud.from_wire(publication[topics.LATENT])
+    with pytest.raises(PointSecError, match="altered"):
+        LatentReader()(latent.with_moved(np.array([3]), np.full((1, 3), 50)))
+    with pytest.raises(PointSecError, match="unknown model"):
+        LatentReader()(
+            Cloud.from_xyz(Header(), latent.xyz, legend=np.zeros(len(latent), np.uint32))
+        )
+    with pytest.raises(PointSecError, match="no field 'legend'"):
+        LatentReader()(sweeps[0])
