@@ -1,15 +1,10 @@
 """A trained bundle, ready to purify, classify and encode objects."""
 
 import copy
-import hashlib
-import secrets
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from random import Random
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -22,39 +17,42 @@ from pointsec_ros.compute.tuning import Graphed, Step, Tuning, bucket_size, in_b
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
-from pointsec_ros.networks.bundle import CONFIG_FILE, WEIGHTS_FILE, Config, find_bundle, read_config
+from pointsec_ros.latent.recognition import Recognition, class_logits, point_components
+from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, Config, find_bundle, read_config
 from pointsec_ros.networks.layers import fold_norms
+from pointsec_ros.networks.weights import load_weights, write_bundle
+from pointsec_ros.purify.noise import Draw, noise_source
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.purifier import Purifier
 from pointsec_ros.purify.schedule import Schedule, find_schedule
-from pointsec_ros.scene.objects import Objects, bounding_balls, sample_batch
+from pointsec_ros.scene.domains import domain_of
+from pointsec_ros.scene.objects import Objects, sample_batch
 
+__all__ = ["Model", "Purify", "Recognition", "load_model", "unpurified"]
+Purify = Callable[[Objects], Tensor]  # from normalised objects to their purified points
 _POINTS_AT_ONCE = {"cpu": 1 << 15, "cuda": 1 << 17}  # memory stays flat however many objects come
 
 
-@dataclass(frozen=True)
-class Recognition:
-    points: Tensor  # (B, N, 3) purified, in the frame of the input
-    distinct: Tensor  # (B,) how many of them differ
-    codes: Tensor  # (B, code)
-    classes: Tensor  # (B,)
-    components: Tensor  # (B, N) each point's part, or its object's class where there are no parts
+def unpurified(objects: Objects) -> Tensor:
+    return objects.points
 
 
 class Model(nn.Module):
+    """Users call `purify`, `classify` and `segment` on arrays. The rest takes tensors."""
+
     part_owners: Tensor
 
     def __init__(self, config: Config, schedule: str = "fast", seed: int | None = None) -> None:
         super().__init__()
-        self.config, self.schedule = config, find_schedule(schedule, config.denoiser)
+        self.config, self.domain = config, domain_of(config)
+        self.schedule = find_schedule(schedule, config)
         self.purifier = Purifier(config)
         self.encoder = Encoder(config)
         self.point_flow = PointFlow(config.code)
         self.register_buffer("part_owners", torch.tensor(config.parts), persistent=False)
         self.digest = ""
-        self._seeds = secrets.SystemRandom() if seed is None else Random(seed)
-        self._half = False
-        self._step: Step = self._recognise
+        self._draw, self._half = noise_source(seed), False
+        self._encoder_graphs: Step | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -64,16 +62,10 @@ class Model(nn.Module):
     def device(self) -> torch.device:
         return self.purifier.sigmas.device
 
-    def on(self, schedule: Schedule) -> "Model":
-        """The same networks on another schedule, without CUDA graphs."""
-        twin = copy.copy(self)
-        twin.schedule, twin._step = schedule, twin._recognise
-        return twin
-
     @torch.inference_mode()
     def purify(self, points: ArrayLike) -> Floats:
         """(B, N, 3) objects in, purified objects out: point for point, in the same frame."""
-        batch, origins = self._upload(points)
+        batch, origins = _upload(points, self.device)
         count, size, _ = batch.shape
         starts = torch.arange(count + 1, device=self.device) * size
         purified = self.purify_points(batch.flatten(0, 1), starts).view(batch.shape)
@@ -82,7 +74,7 @@ class Model(nn.Module):
     @torch.inference_mode()
     def classify(self, points: ArrayLike) -> Ints:
         """(B,) indices into `classes`, of the objects once purified."""
-        objects = sample_batch(self._upload(points)[0], self.config.points)
+        objects = sample_batch(_upload(points, self.device)[0], self.config.points)
         return self.recognise(objects).classes.cpu().numpy()
 
     @torch.inference_mode()
@@ -90,7 +82,7 @@ class Model(nn.Module):
         """(B, N) part indices of the points as they are: `purify` any that may be attacked."""
         if not self.config.parts:
             raise PointSecError("this model has no parts: train one on data with part labels")
-        batch = self._upload(points)[0]
+        batch = _upload(points, self.device)[0]
         objects = sample_batch(batch, self.config.points)
         asked, sampled = Packing.whole(batch), Packing(objects.distinct, self.config.points)
         nearest = kernels.neighbours(
@@ -99,90 +91,85 @@ class Model(nn.Module):
         parts = self.recognise(objects, purify=False).components.flatten()
         return parts[nearest].view(batch.shape[:2]).cpu().numpy()
 
-    def recognise(self, objects: Objects, *, purify: bool = True) -> Recognition:
-        """Purify the objects, then encode and classify them."""
-        if not objects:
-            nothing = objects.points[..., 0].long()
-            codes = objects.points.new_empty((0, self.config.code))
-            return Recognition(objects.points, objects.distinct, codes, nothing[:, 0], nothing)
-        batches = (objects[rows] for rows in self._slices(len(objects)))
-        step = self._step if purify else partial(self._recognise, purify=False)
-        parts = [step(*vars(some).values(), self._draw(some.points)) for some in batches]
-        return Recognition(*map(torch.cat, zip(*parts, strict=True)))
+    def forward(self, objects: Objects, purify: Purify) -> tuple[Tensor, Encoding]:
+        """Normalise, purify and encode: the one path of the product, its training and its attacks.
+
+        Gives the purified points in the frame of the input, and their encoding.
+        """
+        normalised, placement = self.domain.normalise(objects)
+        points = purify(normalised)
+        return placement.restore(points), self._encode(normalised.with_points(points))
+
+    def purifying(self, draw: Draw | None = None) -> Purify:
+        """The product's purification, with its own noise unless `draw` is given."""
+        return lambda objects: self.schedule.purify(self.purifier, objects, draw or self._draw)
+
+    def purified(self, objects: Objects, purify: Purify) -> Tensor:
+        """The points of `forward` alone, for another classifier or none."""
+        normalised, placement = self.domain.normalise(objects)
+        return placement.restore(purify(normalised))
+
+    def recognise(
+        self, objects: Objects, log_chances: Tensor | None = None, *, purify: bool = True
+    ) -> Recognition:
+        """`log_chances` (B, classes) is what the stage that proposed the objects made of them."""
+        points, encoding = self._in_batches(objects, self.purifying() if purify else unpurified)
+        scores, classes = class_logits(encoding.class_scores, log_chances).softmax(1).max(1)
+        return Recognition(
+            points=points,
+            distinct=objects.distinct,
+            codes=encoding.codes,
+            class_scores=encoding.class_scores,
+            classes=classes,
+            scores=scores,
+            components=point_components(encoding, classes, self.part_owners, self.config.points),
+            tampered=torch.zeros_like(classes, dtype=torch.bool),
+        )
 
     def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
         """Purify every point of objects of any size: object i is xyz[starts[i]:starts[i + 1]]."""
-        config = self.config
         rows, distinct = deal_patches(
-            xyz, starts, config.points, config.spread, local=config.metric
+            xyz, starts, self.config.points, self.config.spread, local=self.domain.local_patches
         )
         purified = torch.empty_like(xyz)
         for some in self._slices(len(rows)):
-            points, centre, unit = self.normalise(xyz[rows[some]])
-            points = self.purifier(points, distinct[some], self.schedule, self._draw)
-            purified[rows[some]] = points * unit + centre
+            patches = Objects.without_scene(xyz[rows[some]], distinct[some])
+            purified[rows[some]] = self.purified(patches, self.purifying())
         return purified
 
-    def diagnose(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """The distortion (B,) of each object of (B, N, 3), and the depth that is chosen by it."""
-        objects = sample_batch(points, self.config.points)
-        points, distinct = self.normalise(objects.points)[0], objects.distinct
-        distortions = self.purifier.distortions(points, distinct, self.schedule)
-        return distortions, self.purifier.choose_depth(distortions, distinct, self.schedule)
-
-    def normalise(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The points as the networks take them, and the centre and unit that undo it."""
-        centre, radius = bounding_balls(points)
-        unit = torch.ones_like(radius) if self.config.metric else radius
-        return (points - centre) / unit, centre, unit
-
-    def components(self, encoding: Encoding, classes: Tensor, size: int) -> Tensor:
-        if encoding.part_scores is None:
-            return classes[:, None].expand(-1, size)
-        foreign = self.part_owners != classes[:, None, None]
-        return encoding.part_scores.masked_fill(foreign, -torch.inf).argmax(2)
+    def on(self, schedule: Schedule) -> "Model":
+        """The same networks on another schedule."""
+        twin = copy.copy(self)
+        twin.schedule = schedule
+        return twin
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=2) + "\n")
-        (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(self.state_dict()))
+        write_bundle(folder, self.config, self)
 
     def tune(self, tuning: Tuning) -> None:
-        self._half, self._step = tuning.half, self._recognise
-        if tuning.graphs and self.device.type == "cuda" and self.schedule.single_pass:
-            self._step = in_buckets(Graphed(self._recognise))
+        """Only the encoder becomes a CUDA graph: the purifier's work depends on the data."""
+        self._half, self._encoder_graphs = tuning.half, None
+        if tuning.graphs and self.device.type == "cuda":
+            self._encoder_graphs = in_buckets(Graphed(self.encoder.step))
             # Capture each bucket now, the largest first so that the rest fit in its memory.
             for count in sorted({*map(bucket_size, range(1, self._batch + 1))}, reverse=True):
                 points = torch.randn(count, self.config.points, 3, device=self.device)
                 with torch.inference_mode():
-                    self.recognise(sample_batch(points, self.config.points))
+                    self.recognise(sample_batch(points, self.config.points), purify=False)
 
-    def _recognise(
-        self,
-        points: Tensor,
-        distinct: Tensor,
-        context: Tensor,
-        noise: Tensor,
-        *,
-        purify: bool = True,
-    ) -> tuple[Tensor, ...]:
-        """The first noise comes from outside, so that a single pass can be a CUDA graph."""
-        points, centre, unit = self.normalise(points)
-        drawn = [noise]
+    def _encode(self, objects: Objects) -> Encoding:
+        if self._encoder_graphs and torch.is_inference_mode_enabled():
+            inputs = objects.points, objects.distinct, objects.context
+            return Encoding(*self._encoder_graphs(*inputs))
+        return self.encoder(objects)
 
-        def draw(like: Tensor) -> Tensor:
-            return drawn.pop() if drawn else self._draw(like)
-
+    def _in_batches(self, objects: Objects, purify: Purify) -> tuple[Tensor, Encoding]:
+        if not objects:
+            return objects.points, Encoding.none(self.config, self.device)
         with torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False):
-            points = self.purifier(points, distinct, self.schedule, draw) if purify else points
-            encoding = self.encoder(Objects(points, distinct, context))
-        classes = encoding.class_scores.argmax(1)
-        components = self.components(encoding, classes, points.shape[1])
-        return points * unit + centre, distinct, encoding.codes, classes, components
-
-    def _draw(self, like: Tensor) -> Tensor:
-        generator = torch.Generator(like.device).manual_seed(self._seeds.getrandbits(63))
-        return torch.randn(like.shape, generator=generator, device=like.device)
+            parts = [self(objects[rows], purify) for rows in self._slices(len(objects))]
+        points, encodings = zip(*parts, strict=True)
+        return torch.cat(points), Encoding.join(encodings)
 
     @property
     def _batch(self) -> int:
@@ -191,21 +178,9 @@ class Model(nn.Module):
     def _slices(self, count: int) -> list[slice]:
         return [slice(first, first + self._batch) for first in range(0, count, self._batch)]
 
-    def _upload(self, points: ArrayLike) -> tuple[Tensor, Floats]:
-        """Each object relative to its first point, so that float32 holds it wherever it lies."""
-        array = np.asarray(points)
-        if array.ndim != 3 or array.shape[2] != 3 or not array.shape[1]:
-            raise PointSecError(f"objects must have the shape (B, N, 3), not {array.shape}")
-        if not np.isfinite(array).all():
-            raise PointSecError("objects must not hold NaN or infinity")
-        array = array.astype(np.result_type(array, np.float32), copy=False)
-        origins = array[:, :1]
-        relative = np.ascontiguousarray(array - origins, np.float32)
-        return torch.from_numpy(relative).to(self.device), origins
-
 
 def load_model(
-    name: str | Path = "lidar",
+    name: str | Path = DEFAULT_BUNDLE,
     device: str = "auto",
     schedule: str = "fast",
     seed: int | None = None,
@@ -214,12 +189,20 @@ def load_model(
 
     The purifier's noise is unpredictable unless `seed` is given.
     """
-    model, path = Model(read_config(name), schedule, seed), find_bundle(name) / WEIGHTS_FILE
-    try:
-        weights = path.read_bytes()
-        model.load_state_dict(safetensors.torch.load(weights))
-    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
-        raise PointSecError(f"{path} is missing, damaged, or does not fit {CONFIG_FILE}") from error
-    model.digest = hashlib.sha256(weights).hexdigest()
+    model = Model(read_config(name), schedule, seed)
+    model.digest = load_weights(find_bundle(name), model)
     fold_norms(model.eval())
     return model.to(choose_device(device)).requires_grad_(False)
+
+
+def _upload(points: ArrayLike, device: torch.device) -> tuple[Tensor, Floats]:
+    """Each object relative to its first point, so that float32 holds it wherever it lies."""
+    array = np.asarray(points)
+    if array.ndim != 3 or array.shape[2] != 3 or not array.shape[1]:
+        raise PointSecError(f"objects must have the shape (B, N, 3), not {array.shape}")
+    if not np.isfinite(array).all():
+        raise PointSecError("objects must not hold NaN or infinity")
+    array = array.astype(np.result_type(array, np.float32), copy=False)
+    origins = array[:, :1]
+    relative = np.ascontiguousarray(array - origins, np.float32)
+    return torch.from_numpy(relative).to(device), origins

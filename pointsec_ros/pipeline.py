@@ -1,9 +1,8 @@
-"""One sweep from end to end: ground, clusters, purification, classes and latent points."""
+"""One sweep from end to end: ground, objects, purification, classes and latent points."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,41 +10,36 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.clouds.cloud import Cloud, check_limits
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.compute import kernels
+from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.devices import download, surviving_full_memory, upload
 from pointsec_ros.compute.tuning import DEFAULT_TUNING, Graphed, Step, Tuning
 from pointsec_ros.errors import CloudError
-from pointsec_ros.latent.objects import LatentObjects, to_latent
-from pointsec_ros.model import Recognition, load_model
-from pointsec_ros.scene.clusters import Clusters, as_one_object, find_clusters
-from pointsec_ros.scene.ground import Ground, find_ground, fit_surface
-from pointsec_ros.scene.mount import AUTO, SAMPLE, Frame, Mount
-from pointsec_ros.scene.objects import sample_clusters
+from pointsec_ros.latent.objects import LatentObjects
+from pointsec_ros.latent.perception import Perception, Scene
+from pointsec_ros.latent.recognition import Recognition
+from pointsec_ros.model import load_model
+from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
+from pointsec_ros.scene.clusters import Clusters
+from pointsec_ros.scene.ground import Ground, fit_surface
+from pointsec_ros.scene.mount import AUTO, Frame, Mount
+from pointsec_ros.scene.objects import Objects, sample_clusters
 from pointsec_ros.scene.warm_up import warm_up_sweep
 
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Scene:
-    is_ground: Bools  # (N,)
-    point_object: Ints  # (N,) index into `labels`, or -1
-    labels: list[str]
-    objects: list[Floats]  # the purified sample of each object, in the sweep's frame
+__all__ = ["Perceiver", "Perception", "Scene"]
 
 
 class Perceiver:
-    """Ground, clusters, purification and classes. The first arguments are `load_model`'s.
+    """Ground, objects, purification and classes. The first arguments are `load_model`'s.
 
     `up` and `origin` say how the cloud's frame lies: see docs/vehicle.md.
     """
 
     def __init__(
         self,
-        model: str | Path = "lidar",
+        model: str | Path = DEFAULT_BUNDLE,
         device: str = "auto",
         schedule: str = "fast",
         seed: int | None = None,
@@ -54,12 +48,13 @@ class Perceiver:
         up: str = AUTO,
         origin: str = AUTO,
     ) -> None:
+        keep_freed_memory()
         self._mount = Mount(up, origin)
         self.model = load_model(model, device, schedule, seed)
         self.model.tune(tuning)
         graphs = tuning.graphs and self.model.device.type == "cuda"
         self._fit_surface: Step = Graphed(fit_surface) if graphs else fit_surface
-        self.after_stage: Callable[[str], None] = lambda _: None  # the benchmark's stopwatch
+        self.after_stage: Callable[[str], None] = lambda _: None
         with self.warming_up() as sweep:  # compiles or loads every kernel
             self(sweep)
 
@@ -70,17 +65,20 @@ class Perceiver:
         yield warm_up_sweep()
         self._mount = mount
 
-    @torch.inference_mode()
-    @surviving_full_memory()
     def __call__(self, xyz: ArrayLike | Cloud) -> Scene:
         """Of points (N, 3); or of a cloud, all of whose points then count, usable or not."""
-        points, frame = self.unpack(xyz if isinstance(xyz, Cloud) else _as_cloud(xyz))
-        ground, clusters, seen = self.recognise(points)
-        found = download({"ground": ground.is_ground, "owner": clusters.point_object, **vars(seen)})
-        labels = [self.model.config.classes[index] for index in found["classes"]]
-        samples = frame.leave(found["points"]) if frame else found["points"]
-        objects = [p[:count] for p, count in zip(samples, found["distinct"], strict=True)]
-        return Scene(found["ground"], found["owner"], labels, objects)
+        cloud = xyz if isinstance(xyz, Cloud) else _as_cloud(xyz)
+        return self.perceive(cloud).scene(self.model.config.classes)
+
+    def encode(self, cloud: Cloud) -> LatentObjects:
+        """The cloud's objects in the flow's latent space, ready to be masked and sealed."""
+        return self.perceive(cloud).latent(self.model.point_flow)
+
+    @torch.inference_mode()
+    @surviving_full_memory()
+    def perceive(self, cloud: Cloud) -> Perception:
+        xyz, frame = self.unpack(cloud)
+        return Perception(frame, *self.recognise(xyz))
 
     @torch.inference_mode()
     @surviving_full_memory()
@@ -94,53 +92,45 @@ class Perceiver:
         )
         return cloud.with_moved(moved["rows"], frame.leave(moved["xyz"]) if frame else moved["xyz"])
 
-    @torch.inference_mode()
-    @surviving_full_memory()
-    def encode(self, cloud: Cloud) -> LatentObjects:
-        """The cloud's objects in the flow's latent space, ready to be masked and sealed."""
-        xyz, frame = self.unpack(cloud)
-        seen = self.recognise(xyz)[2]
-        points = seen.points @ seen.points.new_tensor(frame.rotation) if frame else seen.points
-        latent = to_latent(self.model.point_flow, points, seen.codes)
-        kept = {"classes": seen.classes.int(), "distinct": seen.distinct}
-        found = download({**latent, **kept, "components": seen.components})
-        if frame and frame.origin.any():
-            found["centres"] = found["centres"] + frame.origin
-        return LatentObjects(**found)
-
-    def unpack(self, cloud: Cloud) -> tuple[Tensor, Frame | None]:
-        """Upright points around the origin, and the frame that made them so, if one was needed."""
-        if not len(cloud):
-            _log.warning("the cloud is empty: it has no points")
-        device, frame = self.model.device, None
-        if self.model.config.metric:
-            frame = self._mount.frame(cloud.some_points(SAMPLE), cloud.header.frame_id)
-        if frame:
-            xyz = upload(frame.enter(cloud.coordinates(np.float64)), device)
-        else:
-            data, step, offsets = cloud.float_records()
-            xyz = kernels.unpack(upload(data, device), len(cloud), step, offsets)
-        self.after_stage("unpack")
-        return xyz, frame
-
     def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
-        if not self.model.config.metric:
-            return as_one_object(xyz)
-        ground = find_ground(xyz, self._fit_surface)
-        self.after_stage("ground")
-        clusters = find_clusters(xyz, ground)
-        self.after_stage("clusters")
-        return ground, clusters
+        ground = self.find_ground(xyz)
+        return ground, self.propose(xyz, ground)
 
     def recognise(
         self, xyz: Tensor, *, purify: bool = True
     ) -> tuple[Ground, Clusters, Recognition]:
         ground, clusters = self.cut_out(xyz)
-        objects = sample_clusters(xyz, ground, clusters, self.model.config.points)
-        self.after_stage("sampling")
-        seen = self.model.recognise(objects, purify=purify)
-        self.after_stage("purify and classify")
-        return ground, clusters, seen
+        objects = self.sample(xyz, ground, clusters)
+        return ground, clusters, self.classify(objects, clusters, purify=purify)
+
+    # The stages, in their order. Each can be called by itself.
+
+    def unpack(self, cloud: Cloud) -> tuple[Tensor, Frame | None]:
+        """Upright points around the origin, and the frame that made them so, if one was needed."""
+        if not len(cloud):
+            logging.getLogger(__name__).warning("the cloud is empty: it has no points")
+        device = self.model.device
+        if frame := self.model.domain.frame(self._mount, cloud):
+            return upload(frame.enter(cloud.coordinates(np.float64)), device), frame
+        data, step, offsets = cloud.float_records()
+        return kernels.unpack(upload(data, device), len(cloud), step, offsets), None
+
+    def find_ground(self, xyz: Tensor) -> Ground:
+        return self.model.domain.ground(xyz, self._fit_surface)
+
+    def propose(self, xyz: Tensor, ground: Ground) -> Clusters:
+        """Which points make up each object."""
+        return self.model.domain.clusters(xyz, ground)
+
+    def sample(self, xyz: Tensor, ground: Ground, clusters: Clusters) -> Objects:
+        return sample_clusters(xyz, ground, clusters, self.model.config.points)
+
+    def classify(self, objects: Objects, clusters: Clusters, *, purify: bool = True) -> Recognition:
+        return self.model.recognise(objects, self.log_chances(clusters), purify=purify)
+
+    def log_chances(self, _clusters: Clusters) -> Tensor | None:
+        """(B, classes): what proposing the objects already said of them. Distance says nothing."""
+        return None
 
 
 def _as_cloud(xyz: ArrayLike) -> Cloud:

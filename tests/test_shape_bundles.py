@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from pointsec_ros import PointSecError, load_model, read_clouds
 from pointsec_ros.cli.main import main
+from pointsec_ros.offline.attacks.adaptive import estimates
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def test_a_sparse_shape_is_not_taken_for_a_damaged_one(table, size):
     torch.manual_seed(0)
     model = load_model("modelnet40", "cpu")
     thinned = np.random.default_rng(0).permutation(table)[None, :size, [0, 2, 1]]
-    assert model.diagnose(torch.tensor(thinned))[1] == model.schedule.courses[0].depths[0]
+    assert estimates(model, torch.tensor(thinned))[1] == model.schedule.choices[0].depths[0]
 
 
 def test_its_top_and_legs_are_told_apart(table):

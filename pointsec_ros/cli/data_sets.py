@@ -8,7 +8,7 @@ import torch
 from pointsec_ros.cli.common import perceiver
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.model import load_model
-from pointsec_ros.networks.bundle import read_config, shipped_bundles
+from pointsec_ros.networks.bundle import SHIPPED, read_config, shipped_bundles
 from pointsec_ros.offline.datasets.forms import is_road_set, road_classes, road_objects, shape_set
 from pointsec_ros.offline.datasets.sweeps import read_sweeps
 from pointsec_ros.offline.evaluation.accuracy import object_table
@@ -52,8 +52,9 @@ def _road_tables(options: Namespace) -> Iterator[Table]:
 
 def _shape_tables(options: Namespace) -> Iterator[Table]:
     training, testing = (shape_set(options.data, split) for split in ("train", "test"))
-    fitting = (name for name in shipped_bundles() if read_config(name).classes == testing.classes)
-    name = options.model or next(fitting, "modelnet40")
+    shipped = (SHIPPED / name for name in shipped_bundles())
+    fitting = (folder for folder in shipped if read_config(folder).classes == testing.classes)
+    name = options.model or next(fitting, SHIPPED / "modelnet40")
     model = load_model(name, options.device, options.schedule, options.seed)
     own = options.attack or not options.victim
     if own and (testing.classes, testing.parts) != (model.config.classes, model.config.parts):

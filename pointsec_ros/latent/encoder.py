@@ -1,5 +1,6 @@
 """From an object's points to its shape code, its class, and the parts of its points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,10 +9,11 @@ from torch import Tensor, nn
 from pointsec_ros.latent.flows import ShapeFlow
 from pointsec_ros.networks.bundle import Config
 from pointsec_ros.networks.layers import Ascent, Features, Pyramid, dense, packing_for
-from pointsec_ros.scene.objects import Objects, align_upright
+from pointsec_ros.scene.domains import domain_of
+from pointsec_ros.scene.objects import Objects
 
 _MEAN_RADIUS = 3.0
-_ROAD_INPUTS, _FACTS, _CONTEXT = 7, 9, 32
+_FACTS, _CONTEXT = 9, 32
 
 
 @dataclass(frozen=True)
@@ -19,20 +21,33 @@ class Encoding:
     codes: Tensor  # (B, code)
     log_determinant: Tensor  # (B,)
     class_scores: Tensor  # (B, classes) log-likelihoods under the mixture, up to a constant
-    part_scores: Tensor | None  # (B, N, parts)
+    part_scores: Tensor | None = None  # (B, N, parts)
+
+    @classmethod
+    def none(cls, config: Config, device: torch.device) -> "Encoding":
+        shapes = (0, config.code), (0,), (0, len(config.classes))
+        return cls(*(torch.empty(shape, device=device) for shape in shapes))
+
+    @classmethod
+    def join(cls, batches: Sequence["Encoding"]) -> "Encoding":
+        return cls(*map(torch.cat, zip(*(batch.tensors() for batch in batches), strict=True)))
+
+    def tensors(self) -> tuple[Tensor, ...]:
+        parts = () if self.part_scores is None else (self.part_scores,)
+        return self.codes, self.log_determinant, self.class_scores, *parts
 
 
 class Encoder(nn.Module):
-    """Works on centred objects: in metres for a metric bundle, else in the unit ball."""
+    """Works on normalised objects."""
 
     means: Tensor
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        network, self.metric = config.encoder, config.metric
-        self.stem = dense(_ROAD_INPUTS if self.metric else 3, network.width)
+        network, self.domain = config.encoder, domain_of(config)
+        self.stem = dense(self.domain.point_inputs, network.width)
         self.pyramid = Pyramid(network.width, network.levels, network.summary)
-        self.context = dense(_FACTS + 3 * self.metric, _CONTEXT)
+        self.context = dense(_FACTS + self.domain.viewpoint_inputs, _CONTEXT)
         self.head = nn.Sequential(
             dense(network.summary + _CONTEXT, network.summary // 2),
             nn.Dropout(0.3),
@@ -49,19 +64,16 @@ class Encoder(nn.Module):
                 nn.Linear(2 * network.width, len(config.parts)),
             )
 
+    def step(self, points: Tensor, distinct: Tensor, context: Tensor) -> tuple[Tensor, ...]:
+        """`forward` on bare tensors, which is what a CUDA graph can hold."""
+        return self.forward(Objects(points, distinct, context)).tensors()
+
     def forward(self, objects: Objects) -> Encoding:
-        points, context = objects.points, objects.context
-        packing, viewpoint = packing_for(self, points, objects.distinct), context[:, :0]
-        if self.metric:
-            points, sight = align_upright(points, context)
-            distance = context[:, :2].norm(dim=1, keepdim=True).nan_to_num(0)
-            viewpoint = torch.cat([sight, distance.log1p()], 1)
-        inputs = rows = packing.pack(points)
-        if self.metric:
-            height = (rows[:, 2:] + packing.spread(context[:, 2:])).clamp(0, 3).nan_to_num(0)
-            inputs = torch.cat([rows, height, packing.spread(viewpoint)], 1)
-        levels, summary = self.pyramid(Features(packing, rows, self.stem(inputs)))
-        facts = self.context(torch.cat([_describe(points, objects), viewpoint], 1))
+        view = self.domain.view(objects)
+        points, packing = view.points, packing_for(self, view.points, objects.distinct)
+        finest = Features(packing, packing.pack(points), self.stem(packing.pack(view.inputs)))
+        levels, summary = self.pyramid(finest)
+        facts = self.context(torch.cat([_describe(points, objects), view.viewpoint], 1))
         features = self.head(torch.cat([summary, facts], 1)).float()
         part_scores = None
         if self.ascent and self.part_head:

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pointsec_ros.arrays import Floats, Ints
-from pointsec_ros.compute.devices import download
+from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.latent.flows import PointFlow
 from pointsec_ros.latent.mask import mask, unmask
 from pointsec_ros.networks.bundle import Config
+from pointsec_ros.scene.mount import Frame
 from pointsec_ros.scene.objects import bounding_balls
 
 _FLOW = "flow."
-_SEALED = ("codes", "centres", "radii", "classes", "distinct")
+_SEALED = ("codes", "centres", "radii", "classes", "distinct", "scores", "tampered")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class LatentObjects:
     classes: Ints  # (B,)
     distinct: Ints  # (B,) how many of the first points differ
     components: Ints  # (B, N) each point's component of the public mixture
+    scores: Floats  # (B,)
+    tampered: Bools  # (B,)
+    # The rest is not sealed.
+    places: Floats  # (B, 3) each object's centre, upright and relative to the sensor
+    frame: Frame | None = None  # how the cloud was stood upright
 
     @classmethod
     def none(cls, config: Config) -> "LatentObjects":
@@ -37,15 +43,21 @@ class LatentObjects:
             return np.empty((0, *shape), np.float32)
 
         ints, size = np.empty(0, np.int32), config.points
-        poses = floats(1, 3), floats(1, 1)
-        return cls(floats(size, 3), floats(config.code), *poses, ints, ints, ints.reshape(0, size))
+        shapes = floats(size, 3), floats(config.code), floats(1, 3), floats(1, 1)
+        return cls(
+            *shapes, ints, ints, ints.reshape(0, size), floats(), np.empty(0, bool), floats(3)
+        )
 
 
-def to_latent(flow: PointFlow, points: Tensor, codes: Tensor) -> dict[str, Tensor]:
-    """The residual of each point, and what else it takes to invert them."""
+class LatentPoints(NamedTuple):
+    residuals: Tensor  # (B, N, 3)
+    centres: Tensor  # (B, 1, 3) and
+    radii: Tensor  # (B, 1, 1) of the balls that the objects were fitted into
+
+
+def to_latent(flow: PointFlow, points: Tensor, codes: Tensor) -> LatentPoints:
     centres, radii = bounding_balls(points)
-    residuals = flow((points - centres) / radii, codes)[0]
-    return {"residuals": residuals, "codes": codes, "centres": centres, "radii": radii}
+    return LatentPoints(flow((points - centres) / radii, codes)[0], centres, radii)
 
 
 def flow_arrays(flow: PointFlow) -> dict[str, NDArray[np.generic]]:
@@ -73,6 +85,8 @@ def reveal(arrays: Mapping[str, np.ndarray], key: bytes, device: torch.device) -
 
 def warm_up(device: torch.device) -> None:
     flow, key = PointFlow(2).requires_grad_(False), bytes(32)
-    latent = download(to_latent(flow, torch.rand(100, 128, 3), torch.rand(100, 2)))
-    symbols, ranges = mask(latent.pop("residuals"), key)
-    reveal({"symbols": symbols, "ranges": ranges, **latent, **flow_arrays(flow)}, key, device)
+    codes = torch.rand(100, 2)
+    latent = to_latent(flow, torch.rand(100, 128, 3), codes)
+    symbols, ranges = mask(latent.residuals.numpy(), key)
+    arrays = {"symbols": symbols, "ranges": ranges, "codes": codes.numpy(), **flow_arrays(flow)}
+    reveal(arrays | {"centres": latent.centres.numpy(), "radii": latent.radii.numpy()}, key, device)

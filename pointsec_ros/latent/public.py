@@ -13,7 +13,7 @@ from pointsec_ros.clouds.messages import Header
 from pointsec_ros.errors import CloudError
 from pointsec_ros.latent.mask import to_gaussian
 from pointsec_ros.latent.mixture import component_means, nearest_component
-from pointsec_ros.networks.bundle import Config, read_config, shipped_bundles
+from pointsec_ros.networks.bundle import SHIPPED, Config, read_config, shipped_bundles
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class LatentReader:
     """Reads latent clouds of the shipped bundles, and of one more if it is named."""
 
     def __init__(self, bundle: str | Path | None = None) -> None:
-        legends = (Legend.of(read_config(name)) for name in [*shipped_bundles(), bundle] if name)
+        bundles = [*(SHIPPED / name for name in shipped_bundles()), bundle]
+        legends = (Legend.of(read_config(name)) for name in bundles if name)
         self._legends = {legend.number: legend for legend in legends}
 
     def __call__(self, cloud: Cloud) -> Reading:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 from pointsec_ros.errors import PointSecError, first_fault
 
 SHIPPED = Path(__file__).parents[1] / "models"
+DEFAULT_BUNDLE = SHIPPED / "lidar"
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "weights.safetensors"
 DEPTHS = (5, 10, 15, 20)  # the paper's, one for each quartile of the clean data's distortion
@@ -15,7 +16,7 @@ Depth = Annotated[int, Field(ge=1, le=max(DEPTHS))]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
 
 
 class Level(Strict):
@@ -31,7 +32,7 @@ class Network(Strict):
     summary: PositiveInt
 
 
-class Course(Strict):
+class DepthSchedule(Strict):
     """The rounds that follow the probe, for objects that it moves this far or further."""
 
     least_shift: NonNegativeFloat  # 1 is the shift that a fifth of clean objects pass
@@ -41,9 +42,9 @@ class Course(Strict):
 class Denoising(Network):
     damage: NonNegativeFloat = 0  # the shift that it expects beside the noise
     polish: bool = False  # a second, local pass
-    # The fast schedule: one round at a depth for each quartile, or else a probe and a course.
+    # The fast schedule: one round at a depth for each quartile, or else a probe and then rounds.
     depths: tuple[Depth, Depth, Depth, Depth] = DEPTHS
-    courses: tuple[Course, ...] = ()
+    depth_schedules: tuple[DepthSchedule, ...] = Field((), alias="courses")
 
 
 class Config(Strict):
@@ -68,7 +69,14 @@ def shipped_bundles() -> list[str]:
 
 def find_bundle(name: str | Path) -> Path:
     """The folder of a shipped bundle's name, or of a path."""
-    folder = SHIPPED / name if name in shipped_bundles() else Path(name).expanduser()
+    folder = Path(name).expanduser()
+    if name in shipped_bundles():
+        if (folder / CONFIG_FILE).is_file() and not folder.samefile(SHIPPED / name):
+            raise PointSecError(
+                f"'{name}' names both a shipped model and a folder here: "
+                f"give ./{name} for your own, or {SHIPPED / name}"
+            )
+        return SHIPPED / name
     if not (folder / CONFIG_FILE).is_file():
         raise PointSecError(
             f"no model '{name}': give {', '.join(shipped_bundles())}, "

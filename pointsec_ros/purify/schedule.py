@@ -1,39 +1,39 @@
-"""How much noise each depth adds, and in how many steps it is taken out again."""
+"""What a schedule must do, and which one a bundle runs on."""
 
-from dataclasses import dataclass
+from typing import Protocol
 
-import numpy as np
+from torch import Tensor
 
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.networks.bundle import DEPTHS, Course, Denoising
+from pointsec_ros.networks.bundle import Config
+from pointsec_ros.purify.noise import Draw
+from pointsec_ros.purify.plane_fits import PAPER, PlaneFitSchedule
+from pointsec_ros.purify.probe import ProbeSchedule
+from pointsec_ros.purify.purifier import Purifier
+from pointsec_ros.scene.objects import Objects
 
 
-@dataclass(frozen=True)
-class Schedule:
-    rounds: int
-    steps: int  # at most, in each round
-    depths: tuple[int, ...]  # for each quartile of distortion
-    courses: tuple[Course, ...] = ()  # if any, they replace the rounds; the mildest is first
+class Schedule(Protocol):
+    """One way to estimate distortion, and the rounds that follow. Of normalised objects."""
 
-    @property
-    def single_pass(self) -> bool:
-        return self.rounds == self.steps == 1 and not self.courses
+    def purify(self, purifier: Purifier, objects: Objects, draw: Draw) -> Tensor:
+        """(B, N, 3)."""
+
+    def distortions(self, purifier: Purifier, objects: Objects) -> Tensor:
+        """(B,): the estimate that it goes by."""
+
+    def first_depths(self, purifier: Purifier, distortions: Tensor, distinct: Tensor) -> Tensor:
+        """(B,), of the round that follows the estimate."""
+
+    def calibrate(self, purifier: Purifier, clean: Objects) -> None:
+        """Store in the purifier what the estimate is on clean objects."""
 
 
-PAPER = Schedule(rounds=4, steps=max(DEPTHS), depths=DEPTHS)
-
-
-def find_schedule(name: str, denoiser: Denoising) -> Schedule:
+def find_schedule(name: str, config: Config) -> Schedule:
     if name not in ("fast", "paper"):
         raise PointSecError(f"schedule must be fast or paper, not '{name}'")
-    courses = tuple(sorted(denoiser.courses, key=lambda course: course.least_shift))
-    return PAPER if name == "paper" else Schedule(1, 1, denoiser.depths, courses)
-
-
-def noise_levels() -> list[float]:
-    """Sigma at each depth from 0, for the 1,000-step linear schedule of DDPM.
-
-    Points are kept at their own scale (x_t / sqrt(alpha_t)), so diffusing only adds noise.
-    """
-    kept = np.cumprod(1 - np.linspace(1e-4, 0.02, 1000)[: max(DEPTHS)])
-    return [0.0, *np.sqrt((1 - kept) / kept).tolist()]
+    if name == "paper":
+        return PAPER
+    if choices := config.denoiser.depth_schedules:
+        return ProbeSchedule(tuple(sorted(choices, key=lambda choice: choice.least_shift)))
+    return PlaneFitSchedule(1, 1, config.denoiser.depths)

@@ -1,6 +1,7 @@
 """Objects as the networks take them: equal-sized samples, each in a frame of its own."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -19,6 +20,21 @@ class Objects:
     # (B, 3) x and y of the object from the sensor, and its lowest point's height above the ground.
     # NaN for an object that comes without its scene.
     context: Tensor
+
+    @classmethod
+    def without_scene(cls, points: Tensor, distinct: Tensor) -> "Objects":
+        return cls(points, distinct, points.new_full((len(points), 3), torch.nan))
+
+    @classmethod
+    def join(cls, batches: Sequence["Objects"]) -> "Objects":
+        return cls(
+            torch.cat([batch.points for batch in batches]),
+            torch.cat([batch.distinct for batch in batches]),
+            torch.cat([batch.context for batch in batches]),
+        )
+
+    def with_points(self, points: Tensor) -> "Objects":
+        return replace(self, points=points)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -39,7 +55,7 @@ def sample_batch(points: Tensor, size: int) -> Objects:
     """Objects (B, N, 3) that come without a scene."""
     chosen, distinct = kernels.farthest_rows(points, size)
     sampled = points.flatten(0, 1).index_select(0, chosen.flatten()).view(len(points), size, 3)
-    return Objects(sampled, distinct, points.new_full((len(points), 3), torch.nan))
+    return Objects.without_scene(sampled, distinct)
 
 
 def bounding_balls(points: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,8 +8,8 @@ from pointsec_ros import PointSecError, load_model
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.networks.bundle import DEPTHS
 from pointsec_ros.purify.distortion import NEIGHBOURS, estimate_distortion
+from pointsec_ros.purify.noise import noise_levels
 from pointsec_ros.purify.patches import deal_patches
-from pointsec_ros.purify.schedule import noise_levels
 
 
 def walls(noise, count=4, size=128):

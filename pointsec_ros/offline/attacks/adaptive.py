@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.compute import kernels
-from pointsec_ros.model import Model
+from pointsec_ros.model import Model, Purify
 from pointsec_ros.offline.attacks.distances import nearest_points
 from pointsec_ros.offline.attacks.search import project
 from pointsec_ros.offline.attacks.shifting import pgd
 from pointsec_ros.offline.attacks.target import Classifier, Target, gradient_of
-from pointsec_ros.scene.objects import Objects
+from pointsec_ros.scene.objects import Objects, sample_batch
 
 _PROBE = 0.01  # SPSA's difference
 _CALM = 0.5  # the weight of the distortion's gradient beside the margin's, both of unit length
@@ -30,30 +30,38 @@ class Defended:
 
     def __call__(self, points: Tensor) -> Tensor:
         rows, distinct = kernels.farthest_rows(points, self.model.config.points)
-        sample = points.flatten(0, 1)[rows]
-        objects = Objects(sample, distinct, points.new_full((len(points), 3), torch.nan))
+        objects = Objects.without_scene(points.flatten(0, 1)[rows], distinct)
         generator = (
             None if self.seed is None else torch.Generator(points.device).manual_seed(self.seed)
         )
 
         def draw(_: Tensor) -> Tensor:
-            return torch.randn(points.shape, generator=generator, device=points.device).flatten(
-                0, 1
-            )[rows]
+            noise = torch.randn(points.shape, generator=generator, device=points.device)
+            return noise.flatten(0, 1)[rows]
 
-        return self.of_objects(objects, draw)
-
-    def of_objects(
-        self, objects: Objects, draw: Callable[[Tensor], Tensor] = torch.randn_like
-    ) -> Tensor:
-        points, centre, unit = self.model.normalise(objects.points)
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.blind):
-            purified = self.model.purifier(points, objects.distinct, self.model.schedule, draw)
-        if self.blind:
-            purified = purified + (points - points.detach())
+        purify = self.model.purifying(draw)
+        purify = straight_through(purify) if self.blind else purify
         if self.victim:
-            return self.victim(purified * unit + centre)
-        return self.model.encoder(replace(objects, points=purified)).class_scores
+            return self.victim(self.model.purified(objects, purify))
+        return self.model.forward(objects, purify)[1].class_scores
+
+
+def straight_through(purify: Purify) -> Purify:
+    """The same forward, and the identity backward."""
+
+    def blind(objects: Objects) -> Tensor:
+        with torch.no_grad():
+            purified = purify(objects)
+        return purified + (objects.points - objects.points.detach())
+
+    return blind
+
+
+def estimates(model: Model, points: Tensor) -> tuple[Tensor, Tensor]:
+    """The distortion (B,) of each object of (B, N, 3), and the depth that is chosen by it."""
+    objects = model.domain.normalise(sample_batch(points, model.config.points))[0]
+    distortions = model.schedule.distortions(model.purifier, objects)
+    return distortions, model.schedule.first_depths(model.purifier, distortions, objects.distinct)
 
 
 def bpda(defended: Defended, target: Target, steps: int, confidence: float = torch.inf) -> Tensor:
@@ -82,7 +90,7 @@ def eot(
     target = replace(target, classify=defended)
 
     def distortion(points: Tensor) -> Tensor:
-        return defended.model.diagnose(points)[0]
+        return estimates(defended.model, points)[0]
 
     def gradient(points: Tensor) -> Tensor:
         # Each draw counts alike: a plane fit near a tie makes a few gradients huge.

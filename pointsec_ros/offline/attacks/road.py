@@ -1,13 +1,10 @@
 """Shift the points of road objects, each of its own size, until the classifier errs."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
 from pointsec_ros.compute import kernels
-from pointsec_ros.model import Model
-from pointsec_ros.offline.attacks.adaptive import Defended
+from pointsec_ros.model import Model, unpurified
 from pointsec_ros.offline.attacks.search import descend
 from pointsec_ros.offline.attacks.target import ROAD_BUDGET, lead, within
 from pointsec_ros.scene.objects import Objects
@@ -34,12 +31,8 @@ def attack_objects(
             moved.detach(), members, starts, model.config.points
         )
         objects = Objects(moved[chosen], distinct, context)
-        if adaptive:
-            scores = Defended(model).of_objects(objects)
-        else:
-            scores = model.encoder(
-                replace(objects, points=model.normalise(objects.points)[0])
-            ).class_scores
+        purify = model.purifying(torch.randn_like) if adaptive else unpurified
+        scores = model.forward(objects, purify)[1].class_scores
         return lead(scores, labels).sum(), torch.zeros_like(xyz[:1, 0])
 
     rate = 5 * ROAD_BUDGET / steps

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from pointsec_ros.arrays import Ints
-from pointsec_ros.model import Model, Recognition
+from pointsec_ros.latent.recognition import Recognition
+from pointsec_ros.model import Model
 from pointsec_ros.offline.datasets.examples import DataSet
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
 from pointsec_ros.offline.training.batches import Batch, collate

@@ -16,11 +16,11 @@ from pointsec_ros.compute.devices import upload
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.offline.evaluation import peers, plain_torch
+from pointsec_ros.offline.evaluation.stages import perceive_by_stage, schedule_times
 from pointsec_ros.offline.evaluation.stopwatch import Stopwatch
 from pointsec_ros.offline.evaluation.tables import Cell, Table, spread
 from pointsec_ros.pipeline import Perceiver
 from pointsec_ros.protection import Protector
-from pointsec_ros.purify.schedule import PAPER
 from pointsec_ros.scene.clusters import find_clusters
 from pointsec_ros.scene.ground import find_ground
 from pointsec_ros.scene.objects import sample_batch, sample_clusters
@@ -50,7 +50,7 @@ def benchmark(
         row: Row = {"input": name, "points": round(np.mean(list(map(len, clouds))))}
         row |= {"objects": round(objects), **spread(watch.times(protect, records, repeats))}
         whole.rows.append(row | {"memory (MB)": watch.peak_megabytes(partial(protect, records[0]))})
-        stages.rows.append({"input": name, **_stages(watch, protect, records, repeats)})
+        stages.rows.append({"input": name, **_stages(watch, perceiver, clouds, repeats)})
     yield from (whole, stages)
 
     if peers.installed():
@@ -81,11 +81,9 @@ def _machine(device: torch.device) -> Table:
     return Table("Machine", [row | {"Torch": str(torch.__version__)}])
 
 
-def _stages(watch: Stopwatch, protect: Protector, records: list[Record], repeats: int) -> Row:
+def _stages(watch: Stopwatch, perceiver: Perceiver, clouds: list[Cloud], repeats: int) -> Row:
     """Apart from the whole, because on a GPU each lap is a wait that the product does not make."""
-    quiet, protect.perceiver.after_stage = protect.perceiver.after_stage, watch.lap
-    watch.times(protect, records, repeats)
-    protect.perceiver.after_stage = quiet
+    watch.times(partial(perceive_by_stage, perceiver, watch), clouds, repeats)
     laps = {name: times for name, times in watch.laps.items() if name not in ("idle", "whole")}
     return {n: "{:.1f} / {:.1f}".format(*np.percentile(t, [50, 99])) for n, t in laps.items()}
 
@@ -168,7 +166,5 @@ def _schedules(watch: Stopwatch, perceiver: Perceiver, cloud: Cloud, repeats: in
     if objects:
         points = np.array([np.resize(xyz, (fast.config.points, 3)) for xyz in objects])
         points += np.random.default_rng(0).normal(0, 0.02, points.shape)  # so that all differ
-        quick = watch.median(fast.purify, [points], min(repeats, 10))
-        slow = watch.median(fast.on(PAPER).purify, [points], 1)
-        table.rows.append({"fast": quick, "paper": slow, "x": slow / quick})
+        table.rows.append(schedule_times(watch, fast, points, min(repeats, 10)))
     return table

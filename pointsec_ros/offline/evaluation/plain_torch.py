@@ -1,15 +1,12 @@
 """The irregular operations in plain Torch, and the papers' way of using them."""
 
-from unittest import mock
-
 import torch
 from torch import Tensor
 
-from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.latent.objects import to_latent
 from pointsec_ros.model import Model
-from pointsec_ros.purify.schedule import PAPER
+from pointsec_ros.purify.plane_fits import PAPER
 from pointsec_ros.scene.objects import Objects
 
 
@@ -34,7 +31,6 @@ def farthest_points(points: Tensor, size: int) -> Tensor:
 def papers_way(model: Model, objects: Objects) -> None:
     """One object at a time on the `paper` schedule, with the same networks."""
     model = model.on(PAPER)
-    with mock.patch.object(kernels, "neighbours", neighbours):
-        for index in range(len(objects)):
-            seen = model.recognise(objects[index : index + 1])
-            to_latent(model.point_flow, seen.points, seen.codes)["residuals"].cpu()
+    for index in range(len(objects)):
+        seen = model.recognise(objects[index : index + 1])
+        to_latent(model.point_flow, seen.points, seen.codes).residuals.cpu()

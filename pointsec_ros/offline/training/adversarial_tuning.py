@@ -1,8 +1,6 @@
 """Teach a denoiser of road objects to undo attacks on its bundle's finished encoder."""
 
 from collections import deque
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -19,6 +17,7 @@ from pointsec_ros.offline.training.batches import Batch, Sampler
 from pointsec_ros.offline.training.loop import optimise
 from pointsec_ros.offline.training.losses import denoising_loss
 from pointsec_ros.offline.training.recipes import Recipe
+from pointsec_ros.scene.objects import Objects
 
 _PACE, _CLASS_WEIGHT = 0.7, 5.0
 _ATTACKED_SHARE, _PATCH_SHARE = 0.45, 0.2
@@ -50,8 +49,8 @@ class AdversarialTuning:
         return self._left_over(*self._attacked[rng.integers(len(self._attacked))])
 
     def _shifts(self, batch: Batch, steps: int) -> Tensor:
-        points, distinct, context = vars(batch.objects).values()
-        packing = Packing(distinct, points.shape[1], tight=True)
+        points, context = batch.objects.points, batch.objects.context
+        packing = Packing(batch.objects.distinct, points.shape[1], tight=True)
         xyz, starts = packing.pack(points), packing.starts
         moved = attack_objects(self._judge, xyz, starts, context, batch.labels, steps=steps)
         return packing.unpack(moved.detach() - xyz)
@@ -61,15 +60,15 @@ class AdversarialTuning:
         objects, purifier = batch.objects, self._model.purifier
         chosen, reach = torch.rand(2, len(objects), device=shifts.device)
         strength = (chosen < _ATTACKED_SHARE) * (3 * reach).clamp_max(1)
-        points, centre, _ = self._model.normalise(objects.points + shifts * strength[:, None, None])
+        shifted = objects.with_points(objects.points + shifts * strength[:, None, None])
         depth = torch.randint_like(batch.labels, 1, max(DEPTHS) + 1)
-        packing = Packing(objects.distinct, points.shape[1], tight=True)
-        rows = packing.pack(points)
-        noise = partial(torch.randn_like, rows)
-        purified = packing.unpack(purifier.diffuse(rows, packing, packing.spread(depth), 1, noise))
-        with torch.autocast(points.device.type, enabled=False):
-            spread = purifier.sigmas[depth].hypot(strength * ROAD_BUDGET / 2)
-            error = ((purified + centre - objects.points) / spread[:, None, None]).square().mean()
-            scores = self._judge.encoder(replace(objects, points=purified)).class_scores
-            doubt = functional.cross_entropy(scores, batch.labels, label_smoothing=0.1)
-            return error + _CLASS_WEIGHT * doubt
+
+        def purify(normalised: Objects) -> Tensor:
+            points = normalised.points
+            return purifier(points, normalised.distinct, depth, torch.randn_like(points))
+
+        purified, encoding = self._judge.forward(shifted, purify)
+        spread = purifier.sigmas[depth].hypot(strength * ROAD_BUDGET / 2)
+        error = ((purified - objects.points) / spread[:, None, None]).square().mean()
+        doubt = functional.cross_entropy(encoding.class_scores, batch.labels, label_smoothing=0.1)
+        return error + _CLASS_WEIGHT * doubt

@@ -29,14 +29,14 @@ class Batch:
         return Batch(self.objects[rows], self.labels[rows], parts)
 
     def with_points(self, points: Tensor) -> "Batch":
-        return replace(self, objects=replace(self.objects, points=points))
+        return replace(self, objects=self.objects.with_points(points))
 
 
 def join(batches: list[Batch]) -> Batch:
-    fields = zip(*(vars(batch.objects).values() for batch in batches), strict=True)
+    objects = Objects.join([batch.objects for batch in batches])
     parts = [batch.parts for batch in batches if batch.parts is not None]
     labels = torch.cat([batch.labels for batch in batches])
-    return Batch(Objects(*map(torch.cat, fields)), labels, torch.cat(parts) if parts else None)
+    return Batch(objects, labels, torch.cat(parts) if parts else None)
 
 
 def collate(examples: list[Example], size: int, device: torch.device) -> Batch:
@@ -77,8 +77,7 @@ class Sampler:
         drawn = ragged(self._draw(count), self.device)
         rows, distinct = deal_patches(*drawn, self.config.points, self.config.spread, local=True)
         picked = torch.from_numpy(self.rng.permutation(len(rows))[:count])
-        unknown = torch.full((count, 3), torch.nan, device=self.device)
-        return Objects(drawn[0][rows[picked]], distinct[picked], unknown)
+        return Objects.without_scene(drawn[0][rows[picked]], distinct[picked])
 
     def _draw(self, count: int) -> list[Example]:
         picks = self.cumulative.searchsorted(self.rng.random(count) * self.cumulative[-1])

@@ -4,9 +4,10 @@ A pair is (N, 2, 3): each point as it was, and as it is. A dropped point is NaN.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -34,8 +35,7 @@ _CHUNK, _AT_ONCE = 256, 8
 _ATTACKED_SHARE, _HARMED_SHARE = 0.65, 0.2
 
 
-@dataclass(frozen=True)
-class Damaged:
+class Damaged(NamedTuple):
     """In the frame in which the clean shape fills the unit ball."""
 
     points: Tensor  # (B, N, 3) the first few spread over the shape, and repeated if some are lost

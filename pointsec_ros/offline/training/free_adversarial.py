@@ -35,7 +35,7 @@ class FreeAdversary:
     def next_batch(self, fresh: Batch) -> tuple[Batch, Tensor]:
         """The attacked objects and then `fresh`, all normalised; and zeros to add to the points
         once they are purified, whose gradient is read at the next call."""
-        fresh = fresh.with_points(self._model.normalise(fresh.objects.points)[0])
+        fresh = fresh.with_points(self._model.domain.normalise(fresh.objects)[0].points)
         if self._size:
             self._push()
             first = fresh[: self._size]

@@ -21,7 +21,7 @@ def denoising_loss(model: Model, objects: Objects, shaken_share: float) -> Tenso
 
     Some objects come shaken, as attacked ones do, by an amount that the denoiser is not told.
     """
-    clean = model.normalise(objects.points)[0]
+    clean = model.domain.normalise(objects)[0].points
     depth = torch.randint(1, max(DEPTHS) + 1, (len(clean),), device=clean.device)
     sigma = model.purifier.sigmas[depth]
     shaking = torch.rand_like(sigma) * (torch.rand_like(sigma) < shaken_share)
@@ -40,7 +40,7 @@ def latent_loss(model: Model, batch: Batch, probe: Tensor, purified_share: float
     objects, points = batch.objects, batch.objects.points
     if some := round(len(points) * purified_share):
         with torch.no_grad():
-            purified = model.purifier(points[:some], objects.distinct[:some], model.schedule)
+            purified = model.purifying(torch.randn_like)(objects[:some])
         points = torch.cat([purified, points[some:]])
     encoding = model.encoder(replace(objects, points=points + probe))
     loss = functional.cross_entropy(encoding.class_scores, batch.labels, label_smoothing=0.1)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pointsec_ros.networks.bundle import Course, Denoising, Level, Network
+from pointsec_ros.networks.bundle import Denoising, DepthSchedule, Level, Network
 
 VICTIM_STEPS = 3000
 
@@ -23,9 +23,7 @@ class Recipe:
     shaken_share: float  # of each batch that trains the denoiser, where there are no surrogates
     attacked_share: float  # of each batch that trains the encoder
     purified_share: float  # of each batch that trains the encoder
-    adversarial_steps: int = (
-        0  # of the denoiser again, on road objects attacked through the encoder
-    )
+    adversarial_steps: int = 0  # of the denoiser again, on road objects under attack
 
 
 def _network(width: int, summary: int, *levels: tuple[int, int, int, int]) -> Network:
@@ -37,8 +35,10 @@ def _denoising(network: Network, **settings: Any) -> Denoising:
     return Denoising(**dict(network), **settings)
 
 
-def _courses(by_shift: dict[float, tuple[int, ...]]) -> tuple[Course, ...]:
-    return tuple(Course(least_shift=shift, depths=depths) for shift, depths in by_shift.items())
+def _by_shift(by_shift: dict[float, tuple[int, ...]]) -> tuple[DepthSchedule, ...]:
+    return tuple(
+        DepthSchedule(least_shift=shift, depths=depths) for shift, depths in by_shift.items()
+    )
 
 
 RECIPES = {
@@ -66,7 +66,7 @@ RECIPES = {
             _network(32, 320, (256, 12, 64, 1), (64, 12, 128, 1), (16, 12, 192, 1)),
             damage=0.025,
             polish=True,
-            courses=_courses({0: (7,), 1: (12, 9, 2), 2.2: (16, 14, 6)}),
+            depth_schedules=_by_shift({0: (7,), 1: (12, 9, 2), 2.2: (16, 14, 6)}),
         ),
         encoder=_network(16, 512, (256, 16, 48, 1), (64, 16, 112, 1), (16, 12, 224, 1)),
         batch=32,
@@ -84,7 +84,7 @@ RECIPES = {
         code=32,
         denoiser=_denoising(
             _network(32, 64, (256, 12, 48, 0), (48, 12, 64, 0)),
-            courses=_courses({0: (4,), 1: (7, 3)}),
+            depth_schedules=_by_shift({0: (4,), 1: (7, 3)}),
         ),
         encoder=_network(32, 256, (256, 16, 64, 1), (64, 16, 112, 1), (16, 12, 160, 1)),
         batch=24,

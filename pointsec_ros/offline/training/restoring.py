@@ -1,6 +1,5 @@
 """Teach a denoiser of shapes to undo attacks, and to keep what classifiers look at."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import permutations
 from pathlib import Path
@@ -20,6 +19,7 @@ from pointsec_ros.offline.training.classifiers import train_classifier
 from pointsec_ros.offline.training.damage import Damaged, attacked_pairs, draw_damaged
 from pointsec_ros.offline.training.loop import lengthened, optimise
 from pointsec_ros.offline.victims.surrogates import Outline, Surrogate, Texture
+from pointsec_ros.scene.objects import Objects
 
 _OUTLINE_STEPS, _TEXTURE_STEPS, _ATTACKED_SHAPES = 3000, 1800, 30720
 _BATCH, _AGAIN = 16, 3
@@ -61,19 +61,21 @@ class Teacher:
         )
         if not self._again:
             return fresh
-        pairs = zip(vars(fresh).values(), vars(self._again).values(), strict=True)
+        pairs = zip(fresh, self._again, strict=True)
         return Damaged(*(torch.cat([new[:_AGAIN], old, new[_AGAIN:]]) for new, old in pairs))
 
     def _loss(self, namer: nn.Module) -> Tensor:
         batch, purifier = self._next_batch(), self.model.purifier
-        points, centre, radius = self.model.normalise(batch.points)
+        objects = Objects.without_scene(batch.points, batch.distinct)
+        normalised, placement = self.model.domain.normalise(objects)
+        points = normalised.points
         depth = 1 + (max(DEPTHS) * torch.rand(_BATCH, device=points.device) ** 1.4).long()
         sigma, packing = purifier.sigmas[depth], Packing(batch.distinct, points.shape[1])
         noisy = packing.pack(points + torch.randn_like(points) * sigma[:, None, None])
         found = purifier.denoiser.estimate(noisy, packing, packing.spread(sigma))
-        rough, restored = (rows.view(points.shape) * radius + centre for rows in found[:2])
-        results = replace(batch, points=restored.detach())
-        self._again = Damaged(*(values[:_AGAIN] for values in vars(results).values()))
+        rough, restored = (placement.restore(rows.view(points.shape)) for rows in found[:2])
+        results = batch._replace(points=restored.detach())
+        self._again = Damaged(*(values[:_AGAIN] for values in results))
 
         def lengths(squares: Tensor) -> Tensor:  # not squared, so that a few points may go far
             return ((squares + 1e-4).sqrt().mean(1) / (sigma + 0.02)).mean()

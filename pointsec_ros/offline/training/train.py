@@ -19,6 +19,7 @@ from pointsec_ros.offline.training.loop import lengthened, optimise
 from pointsec_ros.offline.training.losses import denoising_loss, latent_loss
 from pointsec_ros.offline.training.recipes import Recipe
 from pointsec_ros.offline.training.restoring import Teacher
+from pointsec_ros.purify.plane_fits import PAPER
 
 _TUNING_PACE = 0.4
 
@@ -39,7 +40,8 @@ def train(
     if denoiser_from:
         if (theirs := read_config(denoiser_from)).metric != recipe.metric:
             raise PointSecError(f"{denoiser_from} purifies another kind of object than this recipe")
-        sizes["denoiser"] = theirs.denoiser.model_copy(update={"courses": recipe.denoiser.courses})
+        own = {"depth_schedules": recipe.denoiser.depth_schedules}
+        sizes["denoiser"] = theirs.denoiser.model_copy(update=own)
     model = Model(Config(classes=data.classes, parts=data.parts, **sizes)).to(device).eval()
     if start_from:
         _take_over_encoder(model, start_from)
@@ -97,6 +99,5 @@ def _weights(bundle: str, *, of_purifier: bool) -> dict[str, Tensor]:
 def _calibrate(model: Model, data: DataSet) -> None:
     real = [example for example in data.examples if example.scene != SIMULATED]
     objects = collate(real[:: len(real) // 2000 + 1], model.config.points, model.device).objects
-    model.purifier.calibrate(model.normalise(objects.points)[0], objects.distinct)
-    if model.schedule.courses:
-        model.purifier.calibrate_probe(objects.points[:: len(objects) // 500 + 1])
+    for schedule in (PAPER, model.schedule):
+        schedule.calibrate(model.purifier, model.domain.normalise(objects)[0])

@@ -68,7 +68,7 @@ def defended(device):
         lambda defended, target: adaptive.spsa(defended, target, 8, 8, 0.03),
     ],
 )
-def test_a_knowing_attack_lowers_the_margin_behind_the_purifier(attack, defended, target):
+def test_an_adaptive_attack_lowers_the_margin_behind_the_purifier(attack, defended, target):
     def spread(points):
         return 100 * points.std(1)[:, [2, 0]]
 

@@ -46,9 +46,15 @@ def encode(model: Model, data: DataSet, *, purify: bool = False) -> Encoded:
         parts = (
             batch.labels[:, None].expand_as(seen.components) if batch.parts is None else batch.parts
         )
-        points = (seen.points - latent["centres"]) / latent["radii"]
-        found = {"labels": batch.labels, "parts": parts, "points": points}
-        batches.append(download(vars(seen) | latent | found))
-    names = Encoded.__annotations__.keys() - {"means"}
-    joined = {name: np.concatenate([batch[name] for batch in batches]) for name in names}
+        found = {
+            "labels": batch.labels,
+            "parts": parts,
+            "classes": seen.classes,
+            "components": seen.components,
+            "points": (seen.points - latent.centres) / latent.radii,
+            "codes": seen.codes,
+            "residuals": latent.residuals,
+        }
+        batches.append(download(found))
+    joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     return Encoded(**joined, means=component_means(len(Legend.of(model.config).owners)))

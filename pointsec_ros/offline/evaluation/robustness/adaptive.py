@@ -60,7 +60,7 @@ def adaptive_tables(study: Study, victim: Victim | None, count: int, fewer: int)
                 f"right in all {_DRAWS} draws, of {draws.shape[1]}": share(draws.min(0)),
                 "Chamfer, times 10^4": 1e4
                 * float(squared_gaps(points, study.points[:size]).mean()),
-                "mean depth": float(study.depths(points).float().mean()),
+                "mean depth": float(study.depths(points, model.schedule).float().mean()),
             }
         )
     worst = np.array(survived).min(0)

@@ -1,7 +1,6 @@
 """Tables 1, 2, 4 and 5 and Figure 4: attacks that know the classifier and not the defence."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,11 +11,14 @@ from pointsec_ros.networks.bundle import DEPTHS
 from pointsec_ros.offline.attacks.distances import squared_gaps
 from pointsec_ros.offline.evaluation.intervals import difference, share
 from pointsec_ros.offline.evaluation.robustness import published
-from pointsec_ros.offline.evaluation.robustness.study import CLEAN, UNDEFENDED, Study
+from pointsec_ros.offline.evaluation.robustness.study import CLEAN, UNDEFENDED, Attack, Study
+from pointsec_ros.offline.evaluation.stages import schedule_times
 from pointsec_ros.offline.evaluation.stopwatch import Stopwatch
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
 from pointsec_ros.offline.victims.catalogue import Victim
-from pointsec_ros.purify.schedule import PAPER, Schedule
+from pointsec_ros.purify.plane_fits import PAPER, PlaneFitSchedule
+from pointsec_ros.purify.probe import ProbeSchedule
+from pointsec_ros.purify.schedule import Schedule
 
 _GRID, _TIMED = 28, 32
 _ABLATED = (CLEAN, "PGD", "AOF")
@@ -105,12 +107,12 @@ def _occupied(clouds: list[Tensor]) -> np.ndarray:
 
 
 def ablation_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]:
-    default, attacks = study.model.schedule, [a for a in study.attacks if a.name in _ABLATED]
+    default, attacks = study.model.schedule, _ablated(study)
     schedules = {"default": default}
-    for course in default.courses:
-        schedules[f"probe, then always {course.depths}"] = replace(default, courses=(course,))
+    for choice in study.model.config.denoiser.depth_schedules:
+        schedules[f"probe, then always {choice.depths}"] = ProbeSchedule((choice,))
     schedules |= {f"2 rounds at depth {d}": _fixed(2, d) for d in (1, *DEPTHS)}
-    schedules |= {f"{n} round(s) by plane fits": Schedule(n, 1, DEPTHS) for n in (1, 2, 4)}
+    schedules |= {f"{n} round(s) by plane fits": PlaneFitSchedule(n, 1, DEPTHS) for n in (1, 2, 4)}
     table = Table(f"{victim.name}: depth, adaptivity and rounds, {count} objects (%)")
     for name, schedule in (schedules | {"paper schedule": PAPER}).items():
         defence = study.purifier(schedule=schedule)
@@ -135,15 +137,15 @@ def speed_tables(study: Study, victim: Victim, count: int) -> Iterator[Table]:
     """The default takes longer over what looks attacked."""
     watch, count = Stopwatch(study.model.device), min(count, _TIMED)
     table = Table(f"{victim.name}: purifying {count} objects (ms)")
-    for attack in (a for a in study.attacks if a.name in _ABLATED):
-        points = [study.attacked(victim, attack, count).cpu().numpy()]
-        quick = watch.median(study.model.purify, points, 5)
-        slow = watch.median(study.model.on(PAPER).purify, points, 1)
-        table.rows.append(
-            {"attack": attack.name, "default": quick, "paper": slow, "x": slow / quick}
-        )
+    for attack in _ablated(study):
+        points = study.attacked(victim, attack, count).cpu().numpy()
+        table.rows.append({"attack": attack.name, **schedule_times(watch, study.model, points, 5)})
     yield table
 
 
+def _ablated(study: Study) -> list[Attack]:
+    return [attack for attack in study.attacks if attack.name in _ABLATED]
+
+
 def _fixed(rounds: int, depth: int) -> Schedule:
-    return Schedule(rounds, 1, (depth,) * len(DEPTHS))
+    return PlaneFitSchedule(rounds, 1, (depth,) * len(DEPTHS))

@@ -15,6 +15,7 @@ from pointsec_ros.arrays import Bools
 from pointsec_ros.clouds.staging import remembered
 from pointsec_ros.model import Model
 from pointsec_ros.offline.attacks import counting, shifting
+from pointsec_ros.offline.attacks.adaptive import estimates
 from pointsec_ros.offline.attacks.target import Classifier, Target
 from pointsec_ros.offline.datasets.examples import DataSet
 from pointsec_ros.offline.datasets.shapes import POINTS
@@ -113,7 +114,7 @@ class Study:
         ]
 
     def purifier(self, name: str = "PointSec", schedule: Schedule | None = None) -> Defence:
-        model = self.model.on(schedule or self.model.schedule)
+        model = self.model.on(schedule) if schedule else self.model
 
         def run(points: Tensor) -> list[Tensor]:
             return list(torch.from_numpy(model.purify(points.cpu().numpy())).to(points))
@@ -136,9 +137,9 @@ class Study:
         with torch.no_grad():
             return [cloud for some in points.split(self._chunk) for cloud in defence.run(some)]
 
-    def depths(self, points: Tensor, schedule: Schedule | None = None) -> Tensor:
-        model = self.model.on(schedule or self.model.schedule)
-        return torch.cat([model.diagnose(some)[1] for some in points.split(self._chunk)])
+    def depths(self, points: Tensor, schedule: Schedule) -> Tensor:
+        model = self.model.on(schedule)
+        return torch.cat([estimates(model, some)[1] for some in points.split(self._chunk)])
 
     def verdicts(
         self, victim: Victim, attack: Attack, defence: Defence, count: int, draw: int = 0
