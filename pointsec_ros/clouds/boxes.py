@@ -1,7 +1,7 @@
 """Upright boxes around objects, for viewers and detectors."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Box:
     centre: Floats
     size: Floats
     yaw: float
+    index: int = 0  # of its object, in the sweep
 
     @classmethod
     def around(cls, label: str, points: Floats) -> "Box":
@@ -44,9 +45,9 @@ class Box:
 
 
 def boxes_of(labels: Iterable[str], objects: Iterable[Floats]) -> Iterator[Box]:
-    for label, points in zip(labels, objects, strict=True):
+    for index, (label, points) in enumerate(zip(labels, objects, strict=True)):
         if label != BACKGROUND:
-            yield Box.around(label, points)
+            yield replace(Box.around(label, points), index=index)
 
 
 def class_colours(classes: Iterable[str]) -> Floats:

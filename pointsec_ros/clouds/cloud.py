@@ -1,5 +1,8 @@
 """A PointCloud2 in any layout, and its coordinates."""
 
+import dataclasses
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,6 +20,10 @@ MAX_BYTES = 1 << 28
 _DTYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 _DATATYPES = {code: datatype for datatype, code in _DTYPES.items()}
 _AXES = ("x", "y", "z")
+_INTENSITIES = ("intensity", "scalar_intensity", "reflectivity", "reflectance", "remission", "i")
+_WIDE = {"i8": "int64 field ", "u8": "uint64 field "}  # how a note on such a field begins
+
+UNREAD = "unread"  # the note that names what else a file holds, which its cloud does not
 
 
 class Field(NamedTuple):
@@ -37,6 +44,8 @@ class Cloud:
     data: Bytes
     is_bigendian: bool = False
     is_dense: bool = False
+    # What a cloud file said that PointCloud2 has no place for, so that it can be written again.
+    file_notes: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_limits(max(self.height * self.width, self.height, self.width), len(self.data))
@@ -57,30 +66,44 @@ class Cloud:
         return cls(Header.of(m), *layout, m.data, m.is_bigendian, m.is_dense)
 
     @classmethod
-    def from_records(cls, header: Header, records: NDArray[Any]) -> "Cloud":
+    def from_records(
+        cls, header: Header, records: NDArray[Any], file_notes: Mapping[str, str] | None = None
+    ) -> "Cloud":
         """From a structured array of one or two dimensions."""
-        names = records.dtype.names or ()
+        names, notes = records.dtype.names or (), dict(file_notes or {})
         dtype = np.dtype([(name, records.dtype[name].newbyteorder("<")) for name in names])
-        # PointField has no 64-bit integers, so a stamp in nanoseconds becomes two words.
-        kinds = _DATATYPES | dict.fromkeys(("i8", "u8"), _DATATYPES["u4"])
-        if odd := [name for name in names if dtype[name].str[1:] not in kinds]:
-            raise CloudError(f"PointCloud2 has no type for the field '{odd[0]}'")
-        fields = tuple(
-            Field(name, offset, kinds[kind.str[1:]], 1 if kind.str[1:] in _DATATYPES else 2)
-            for name, (kind, offset, *_) in (dtype.fields or {}).items()
-        )
+        fields = []
+        for name, (kind, offset, *_) in (dtype.fields or {}).items():
+            code, length = kind.base.str[1:], math.prod(kind.shape)
+            if code in _WIDE:  # PointField has none, so a stamp in nanoseconds becomes two words
+                notes[_WIDE[code] + name], code, length = "", "u4", 2 * length
+            if code not in _DATATYPES:
+                raise CloudError(f"PointCloud2 has no type for the field '{name}'")
+            fields.append(Field(name, offset, _DATATYPES[code], length))
         packed = np.ascontiguousarray(np.atleast_2d(records), dtype)
         (height, width), step = packed.shape, dtype.itemsize
-        return cls(header, height, width, fields, step, width * step, packed.ravel().view(np.uint8))
+        layout = height, width, tuple(fields), step, width * step
+        return cls(header, *layout, packed.ravel().view(np.uint8), file_notes=notes)
 
     @classmethod
     def from_xyz(cls, header: Header, xyz: Floats, **extra: NDArray[Any]) -> "Cloud":
         """From points (N, 3) or (rows, N, 3), with any further fields."""
         columns = dict(zip(_AXES, np.moveaxis(xyz, -1, 0), strict=True)) | extra
-        records = np.empty(xyz.shape[:-1], [(name, c.dtype) for name, c in columns.items()])
-        for name, column in columns.items():
-            records[name] = column
-        return cls.from_records(header, records)
+        return cls.from_records(header, records_of(columns, xyz.shape[:-1]))
+
+    def to_records(self) -> NDArray[Any]:
+        """(height, width): every field but padding, little-endian, as `from_records` takes it."""
+        columns = {}
+        for field in self.fields:
+            if field.name in ("", "_"):
+                continue
+            values = self._elements(field.name, max(field.length, 1))
+            values = values.astype(values.dtype.newbyteorder("<"), order="C")
+            for code, note in _WIDE.items():
+                if note + field.name in self.file_notes:
+                    values = values.view(f"<{code}")
+            columns[field.name] = values[..., 0] if values.shape[-1] == 1 else values
+        return records_of(columns, (self.height, self.width))
 
     def to_wire(self) -> memoryview:
         fields = [TYPES.types["sensor_msgs/msg/PointField"](*field) for field in self.fields]
@@ -98,10 +121,14 @@ class Cloud:
         """A view (height, width) of one field's first element."""
         if not len(self):
             return np.empty((self.height, self.width), np.float32)
-        field = self._field(name)
-        dtype = np.dtype((">" if self.is_bigendian else "<") + _DTYPES[field.datatype])
-        shape, strides = (self.height, self.width), (self._row_stride(), self.point_step)
-        return np.ndarray(shape, dtype, self.data, field.offset, strides)
+        return self._elements(name, 1)[..., 0]
+
+    def intensities(self) -> Floats:
+        """(height * width,) float32, as the sensor gave them. Zeros if it gave none."""
+        names = {field.name.lower(): field.name for field in self.fields}
+        name = next((names[known] for known in _INTENSITIES if known in names), None)
+        values = np.zeros(len(self)) if name is None else self.column(name)
+        return values.astype(np.float32).ravel()
 
     def coordinates(self, dtype: type[np.floating] = np.float32) -> Floats:
         """(height * width, 3), missing returns included."""
@@ -146,7 +173,24 @@ class Cloud:
             moved.column(name)[np.divmod(rows, self.width)] = xyz[:, axis]
         return moved
 
-    def _field(self, name: str) -> Field:
+    def with_rows(self, rows: Ints) -> "Cloud":
+        """An unorganised copy that holds these points, in this order. They may repeat."""
+        shape = self.height, self.width, self.point_step
+        points = np.ndarray(shape, np.uint8, self.data, 0, (self._row_stride(), self.point_step, 1))
+        data = points[np.divmod(rows, max(self.width, 1))].ravel()
+        return replace(self, height=1, width=len(rows), row_step=len(data), data=data)
+
+    def _elements(self, name: str, count: int) -> NDArray[Any]:
+        """A view (height, width, count) of one field."""
+        field = self._field(name, count)
+        dtype = np.dtype((">" if self.is_bigendian else "<") + _DTYPES[field.datatype])
+        shape = self.height, self.width, count
+        if not len(self):
+            return np.empty(shape, dtype)
+        strides = self._row_stride(), self.point_step, dtype.itemsize
+        return np.ndarray(shape, dtype, self.data, field.offset, strides)
+
+    def _field(self, name: str, count: int = 1) -> Field:
         field = next((field for field in self.fields if field.name == name), None)
         if field is None:
             have = ", ".join(repr(field.name) for field in self.fields[:20]) or "none"
@@ -155,7 +199,7 @@ class Cloud:
             raise CloudError(f"the field '{name}' has the unknown datatype {field.datatype}")
         if name in _AXES and _DTYPES[field.datatype][0] != "f":
             raise CloudError(f"the field '{name}' holds integers of unknown unit, not metres")
-        if field.offset + int(_DTYPES[field.datatype][1]) > self.point_step:
+        if field.offset + count * int(_DTYPES[field.datatype][1]) > self.point_step:
             raise CloudError(f"the field '{name}' lies outside the {self.point_step}-byte point")
         return field
 
@@ -164,6 +208,14 @@ class Cloud:
         row = self.width * self.point_step
         padded = self.height > 1 and row < self.row_step <= len(self.data) // self.height
         return self.row_step if padded else row
+
+
+def records_of(columns: Mapping[str, NDArray[Any]], shape: tuple[int, ...]) -> NDArray[Any]:
+    """A structured array of this shape. A column's further axes make it an array field."""
+    records = np.empty(shape, [(n, c.dtype, c.shape[len(shape) :]) for n, c in columns.items()])
+    for name, column in columns.items():
+        records[name] = column
+    return records
 
 
 def check_limits(points: int, size: int) -> None:

@@ -14,6 +14,7 @@ from pointsec_ros.errors import CloudError, RefusedError
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 PROTECTED = "pointsec_ros/msg/Protected"
 CLASSES = "pointsec_ros/msg/Classes"
+TOTALS = "pointsec_ros/msg/Totals"
 
 MAX_MESSAGE = 1 << 29  # bytes: the largest cloud, sealed and padded, with room to spare
 
@@ -24,6 +25,7 @@ TYPES = get_typestore(Stores.ROS2_JAZZY)
 for _name, _fields in {
     PROTECTED: "uint8[] envelope",
     CLASSES: "string[] labels\nint32[] cell_x\nint32[] cell_y\nuint8[] proof",
+    TOTALS: "string[] labels\nuint32[] counts\nuint8[] proof",
 }.items():
     TYPES.register(get_types_from_msg(f"std_msgs/Header header\n{_fields}", _name))
 

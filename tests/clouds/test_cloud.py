@@ -89,3 +89,10 @@ def test_damaged_bytes_give_points_or_a_clear_error(at, noise):
         except CloudError:
             continue
         assert not len(cloud) or (len(cloud) - 1) * step + max(offsets) + 4 <= len(data)
+
+
+@given(layouts(), st.lists(st.integers(0, 99), max_size=9))
+def test_rows_can_be_dropped_and_repeated_in_any_layout(case, picks):
+    cloud, xyz = case
+    rows = np.array(picks, int) % len(xyz)
+    np.testing.assert_array_equal(cloud.with_rows(rows).xyz, xyz[rows])
