@@ -8,7 +8,8 @@ find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME} msg/Classes.msg msg/Protected.msg DEPENDENCIES std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME} msg/Classes.msg msg/Protected.msg msg/Totals.msg
+  DEPENDENCIES std_msgs)
 
 if(NOT POINTSEC_MESSAGES_ONLY)
   # After the generator, so that the real __init__.py replaces its empty one.

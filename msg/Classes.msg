@@ -5,10 +5,10 @@ std_msgs/Header header
 
 string[] labels
 
-# With disclose:=position, each object's 2 m grid cell: floor(x / 2) and floor(y / 2). Else empty.
+# With disclose:=position, the 2 m cell of each object in a level grid around the sensor. Else empty.
 int32[] cell_x
 int32[] cell_y
 
-# The vehicle's signature of this message and its latent cloud, specified in docs/security.md.
+# The vehicle's signature of this message and its latent cloud, specified in docs/format.md.
 # Empty when the classes come from classify_node.
 uint8[] proof

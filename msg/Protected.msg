@@ -3,5 +3,5 @@
 # The original cloud's stamp and frame. The envelope's signature covers them.
 std_msgs/Header header
 
-# Specified in docs/security.md.
+# Specified in docs/format.md.
 uint8[] envelope

@@ -1,24 +1,52 @@
 """A sweep's two paths joined: its original and its objects, sealed into the public messages."""
 
 import logging
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
-from pointsec_ros.errors import FrameError
+from pointsec_ros.errors import CloudError, PointSecError
 from pointsec_ros.latent.objects import LatentObjects, flow_arrays, hide
 from pointsec_ros.pipeline import Perceiver
-from pointsec_ros.seal.envelope import ORIGINAL, MessageKey
+from pointsec_ros.seal import topics
+from pointsec_ros.seal.envelope import Kind
 from pointsec_ros.seal.keys import VehicleKeys
-from pointsec_ros.seal.publication import Publisher
+from pointsec_ros.seal.message_keys import Box, MessageKey
+from pointsec_ros.seal.publication import MaskedObjects, Publisher
+from pointsec_ros.seal.streams import Session, Stream
 from pointsec_ros.seal.topics import Publication
 
+Complain = Callable[[PointSecError], None]
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """A record on its way through, with the key of the message that will hold it."""
+
+    record: Record
+    cloud: Cloud | None  # None if it is malformed
+    key: MessageKey = field(default_factory=MessageKey)
+
+    @classmethod
+    def read(cls, record: Record, complain: Complain) -> "Sweep":
+        try:
+            return cls(record, Cloud.from_wire(record.wire).checked())
+        except CloudError as error:
+            complain(error)
+            return cls(record, None)
+
+    @property
+    def header(self) -> Header:
+        return self.cloud.header if self.cloud is not None else Header(self.record.time_ns)
+
+
 class Protector:
-    """A PointCloud2 in, the public messages out."""
+    """A cloud's record in, the public messages out. A node calls the steps one by one."""
 
     def __init__(
         self,
@@ -27,36 +55,63 @@ class Protector:
         disclose: str = "class",
         *,
         originals: bool = True,
+        stream: Stream | None = None,
     ) -> None:
         self._originals = originals
         self.perceiver, model = perceiver, perceiver.model
         self._flow = flow_arrays(model.point_flow)
         self._sealing = ThreadPoolExecutor(1)  # seals the original while its objects are found
-        self.publisher = Publisher(keys, model.config, model.digest, disclose)
-        with perceiver.warming_up() as sweep:
-            self(Record.of(sweep))
-        self.publisher.restart()
+        stream = stream or Session(keys).stream(topics.PROTECTED.name)
+        self.publisher = Publisher(stream, model.config, model.digest, disclose)
 
     def __call__(
-        self, record: Record, complain: Callable[[FrameError], None] = _log.error
+        self, record: Record, complain: Complain = _log.error, room: float = math.inf
     ) -> Publication:
-        """A sweep in the wrong frame is still sealed whole, but has no objects and no classes."""
-        cloud, key = Cloud.from_wire(record.wire).checked(), MessageKey()
-        original = (
-            self._sealing.submit(self.publisher.lock_original, key, record, cloud.point_step)
-            if self._originals
-            else self._sealing.submit(key.lock, ORIGINAL, b"")
-        )
+        """A sweep whose objects cannot be found is still sealed whole, without classes.
+
+        Padding never takes the two boxes past `room` bytes.
+        """
+        sweep = Sweep.read(record, complain)
+        original = self._sealing.submit(self.lock, sweep, room)
+        found = self.perceive(sweep, complain)
+        return self.publish(sweep, original.result(), found, room=room)
+
+    def seal(self, record: Record, found: LatentObjects | None) -> Publication:
+        """With the objects that the caller has found."""
+        sweep = Sweep.read(record, _log.error)
+        return self.publish(sweep, self.lock(sweep), found)
+
+    def lock(self, sweep: Sweep, room: float = math.inf) -> Box | None:
+        if not self._originals:
+            return None
+        stride = sweep.cloud.point_step if sweep.cloud is not None else 0
+        return self.publisher.lock_original(sweep.key, sweep.record, stride, room)
+
+    def perceive(self, sweep: Sweep, complain: Complain) -> LatentObjects | None:
         try:
-            found, perceived = self.perceiver.encode(cloud), True
-        except FrameError as error:
+            return self.perceiver.encode(sweep.cloud) if sweep.cloud is not None else None
+        except PointSecError as error:
             complain(error)
-            found, perceived = LatentObjects.none(self.perceiver.model.config), False
-        arrays = hide(found, key.mask_key) | self._flow
-        self.perceiver.after_stage("flow and mask")
-        components = found.components if perceived else None
-        publication = self.publisher.publish(
-            cloud.header, key, original.result(), arrays, components
+        except Exception as error:  # its text could hold geometry
+            complain(PointSecError(f"perception failed with an unexpected {type(error).__name__}"))
+        return None
+
+    def publish(
+        self,
+        sweep: Sweep,
+        original: Box | None,
+        found: LatentObjects | None,
+        kind: Kind = Kind.SWEEP,
+        room: float = math.inf,
+    ) -> Publication:
+        if not original and not found:
+            self.publisher.stream.lost += 1
+            return {}
+        objects = self._masked(found, sweep.key) if found else None
+        return self.publisher.publish(
+            sweep.header, sweep.record.time_ns, sweep.key, original, objects, kind, room
         )
-        self.perceiver.after_stage("seal")
-        return publication
+
+    def _masked(self, found: LatentObjects, key: MessageKey) -> MaskedObjects:
+        arrays = hide(found, key.mask_key) | self._flow
+        return MaskedObjects(arrays, found.components, found.places[:, :2])

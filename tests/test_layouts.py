@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pointsec_ros import Perceiver, PointSecError
+from pointsec_ros import Perceiver
 from pointsec_ros.clouds.cloud import Cloud, Field
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
@@ -88,8 +88,9 @@ def test_real_drivers(shared_data, street, plain, protect, reader):
         fields = [Field(*field.values()) for field in layout["fields"]]
         if "x" not in (field.name for field in fields):
             cloud = replace(laid_out(street, step=layout["point_step"]), fields=tuple(fields))
-            with pytest.raises(PointSecError, match="no field 'x'"):
-                protect(Record.of(cloud))
+            complaints = []
+            assert list(protect(Record.of(cloud), complaints.append)) == [topics.PROTECTED]
+            assert "no field 'x'" in str(complaints[0])
             continue
         check(
             laid_out(street, fields, layout["point_step"], 32 if layout["organised"] else 1),

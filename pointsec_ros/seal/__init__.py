@@ -1,1 +1,1 @@
-"""Keys, the envelope, and refusing replays. Specified in docs/security.md; needs no Torch."""
+"""Keys, the envelope, streams and replays. Specified in docs/format.md; needs no Torch."""

@@ -1,132 +1,184 @@
-"""The envelope: a key of its own for each message, wrapped for each reader, and a signature."""
+"""The envelope's bytes: make them, and check them with no more than the vehicle's public key."""
 
+import enum
 import hashlib
-import itertools
-import secrets
+import json
 import struct
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hashes, hpke
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
+import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from pointsec_ros.clouds.messages import Header, Wire
+from pointsec_ros.clouds.messages import PROTECTED, Header, Wire, deserialise, serialise
 from pointsec_ros.errors import RefusedError
-from pointsec_ros.seal.keys import MAX_READERS, ReaderKeys, VehicleKeys
-from pointsec_ros.seal.signatures import ORIGIN, SIGNATURE_SIZE, Origin, verify
+from pointsec_ros.seal.contents import MALFORMED
+from pointsec_ros.seal.keys import MAX_READERS
+from pointsec_ros.seal.message_keys import OBJECTS, WRAP_SIZE, Box
+from pointsec_ros.seal.signatures import CUT, SIGNATURE_SIZE, Origin, verify
 
-MAGIC, VERSION = b"PSEC", 2
-ORIGINAL, OBJECTS = 0, 1  # the two boxes of an envelope
+MAGIC, SHARED_MAGIC, VERSION = b"PSEC", b"PSHR", 3
 
 _LEAD = struct.Struct("<4sHHII")  # magic, version, readers, size of each box
-_WRAP_SIZE, _TAG_SIZE = 80, 16
-_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+_FACTS = struct.Struct("<BBQqq32s")  # Facts, then the digest of the vehicle's wraps
+_SHARED_LEAD = struct.Struct("<4sHI")  # magic, readers, size of a wrap
+_DIGEST_SIZE = 32
+_ALTERED_WRAPS = "the wrapped keys do not match their digest: the message was altered"
+
+StreamCounts = Mapping[tuple[str, bytes], int]  # by topic and source
+
+
+class Kind(enum.IntEnum):
+    SWEEP = 0
+    OBJECTS = 1  # of a sweep that was sealed before they were found
+    RECORD = 2  # one message of a bag's other topics, in formats 1 and 2
+    BLOCK = 3
+    END = 4
+
+
+class Flag(enum.IntFlag):
+    NONE = 0
+    LIVE = 1  # a node sealed it, so a recorder gave it its time in the bag
+    CLASSES = 2  # classes and a latent cloud were published with it
+    TOTALS = 4
+
+
+class Facts(NamedTuple):
+    """What the vehicle signs about a message, for anyone to read."""
+
+    kind: Kind
+    flags: Flag = Flag.NONE
+    lost: int = 0  # sweeps that never entered the stream, since its start
+    first_ns: int = 0  # the times of the records that it holds
+    last_ns: int = 0
 
 
 @dataclass(frozen=True)
-class Box:
-    ciphertext: Wire
-    digest: bytes
+class Envelope:
+    """A protected message whose signature holds."""
 
-    @classmethod
-    def of(cls, ciphertext: Wire) -> "Box":
-        return cls(ciphertext, hashlib.sha256(ciphertext).digest())
-
-    @property
-    def is_empty(self) -> bool:
-        return len(self.ciphertext) == _TAG_SIZE
-
-
-@dataclass(frozen=True)
-class MessageKey:
-    """Random and used for one message, so no restart, twin or clock can repeat a keystream."""
-
-    secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False)
-
-    @property
-    def mask_key(self) -> bytes:
-        return self._derive(b"mask")
-
-    def lock(self, box: int, plaintext: Wire | bytearray) -> Box:
-        return Box.of(AESGCM(self._derive(b"boxes")).encrypt(_nonce(box), plaintext, None))
-
-    def unlock(self, box: int, ciphertext: Wire) -> memoryview:
-        try:
-            return memoryview(AESGCM(self._derive(b"boxes")).decrypt(_nonce(box), ciphertext, None))
-        except InvalidTag:
-            raise RefusedError("the message's contents do not belong to its key") from None
-
-    def _derive(self, purpose: bytes) -> bytes:
-        return HKDFExpand(hashes.SHA256(), 32, b"pointsec/1 " + purpose).derive(self.secret)
-
-
-def _nonce(box: int) -> bytes:
-    return box.to_bytes(12, "little")
-
-
-def _wrap_info(origin: Origin) -> bytes:
-    """Binds the key to its sender, so that another vehicle cannot sign the message as its own."""
-    return b"pointsec/1 key" + origin.pack()
-
-
-def _signed(header: Header, head: Wire, boxes: Sequence[Box]) -> bytes:
-    digests = (box.digest for box in boxes)
-    return b"".join([b"pointsec/1 envelope", header.signed_form(), head, *digests])
-
-
-class Sealer:
-    """One session of a vehicle."""
-
-    def __init__(self, keys: VehicleKeys) -> None:
-        self.keys = keys
-        self._signer = keys.signer.public_key().public_bytes_raw()
-        self._session, self._sequence = secrets.token_bytes(16), itertools.count()
-
-    def next_origin(self) -> Origin:
-        return Origin(self._signer, self._session, next(self._sequence), time.time_ns())
-
-    def seal(self, header: Header, origin: Origin, key: MessageKey, boxes: Sequence[Box]) -> bytes:
-        wraps = [_SUITE.encrypt(key.secret, r, info=_wrap_info(origin)) for r in self.keys.readers]
-        lead = _LEAD.pack(MAGIC, VERSION, len(wraps), *(len(box.ciphertext) for box in boxes))
-        head = b"".join([lead, origin.pack(), *wraps])
-        signature = self.keys.signer.sign(_signed(header, head, boxes))
-        return b"".join([head, *(box.ciphertext for box in boxes), signature])
-
-
-@dataclass(frozen=True)
-class Opened:
+    version: int
+    header: Header
     origin: Origin
-    key: MessageKey
+    facts: Facts
     boxes: Sequence[Box]
+    wraps: Sequence[Wire]
+    signed_part: Wire  # all that sharing must keep
+    shared: bool = False  # a reader, not the vehicle, made the wraps
 
-    def contents(self, box: int) -> memoryview:
-        return self.key.unlock(box, self.boxes[box].ciphertext)
+    @property
+    def readers(self) -> int:
+        return len(self.wraps)
+
+    def stream_counts(self) -> StreamCounts:
+        """Of an end: how many messages came before it on each stream of its session."""
+        try:
+            rows = json.loads(bytes(self.boxes[0].ciphertext))
+            return {(str(topic), bytes.fromhex(source)): int(n) for topic, source, n in rows}
+        except (TypeError, ValueError, OverflowError, RecursionError):
+            raise RefusedError(MALFORMED) from None
 
 
-def open_envelope(keys: ReaderKeys, header: Header, envelope: Wire) -> Opened:
-    """Check the signature before anything else is trusted, then find this reader's key."""
-    view = memoryview(envelope)
-    if len(view) < _LEAD.size or view[:4] != MAGIC:
+def end_boxes(counts: StreamCounts) -> list[Box]:
+    rows = [[topic, source.hex(), count] for (topic, source), count in counts.items()]
+    return [Box.of(json.dumps(rows).encode()), Box.of(b"")]
+
+
+def make_envelope(
+    signer: Ed25519PrivateKey,
+    header: Header,
+    origin: Origin,
+    facts: Facts,
+    boxes: Sequence[Box],
+    wraps: Sequence[bytes],
+) -> Wire:
+    lead = _LEAD.pack(MAGIC, VERSION, len(wraps), *(len(box.ciphertext) for box in boxes))
+    head = lead + origin.pack() + _FACTS.pack(*facts, _digest(wraps))
+    signature = signer.sign(_signed(VERSION, header, head, boxes))
+    return _protected(header, [head, *(box.ciphertext for box in boxes), signature, *wraps])
+
+
+def with_wraps(envelope: Envelope, wraps: Sequence[bytes]) -> Wire:
+    """The same signed message for other readers."""
+    lead = _SHARED_LEAD.pack(SHARED_MAGIC, len(wraps), len(wraps[0]) if wraps else 0)
+    checksum = _digest([lead, *wraps, envelope.origin.pack()])
+    return _protected(envelope.header, [lead, *wraps, checksum, envelope.signed_part])
+
+
+def check_envelope(vehicles: Sequence[Ed25519PublicKey], wire: Wire) -> Envelope:
+    """Of a `Protected` message. Raises RefusedError if any byte is not as it was made."""
+    message = deserialise(PROTECTED, wire)
+    header, data = Header.of_signed(message), _Cursor(message.envelope.data)
+    if data.rest[:4] != SHARED_MAGIC:
+        return _check_signed(vehicles, header, data, shared=False)
+    lead = data.take(_SHARED_LEAD.size)
+    wraps, checksum = data.wraps(*_SHARED_LEAD.unpack(lead)[1:]), data.take(_DIGEST_SIZE)
+    envelope = _check_signed(vehicles, header, data, shared=True)
+    if checksum != _digest([lead, *wraps, envelope.origin.pack()]):
+        raise RefusedError(_ALTERED_WRAPS)
+    return replace(envelope, wraps=wraps, shared=True)
+
+
+def _check_signed(
+    vehicles: Sequence[Ed25519PublicKey], header: Header, data: "_Cursor", *, shared: bool
+) -> Envelope:
+    whole = data.rest
+    if len(whole) < _LEAD.size or whole[:4] != MAGIC:
         raise RefusedError("the message is not a PointSec envelope")
-    _, version, readers, *sizes = _LEAD.unpack_from(view)
+    _, version, readers, *sizes = _LEAD.unpack(data.take(_LEAD.size))
     if not 1 <= version <= VERSION:
         raise RefusedError(f"the message has format {version}: altered, or from a newer PointSec")
-    wraps_start = _LEAD.size + ORIGIN.size
-    ends = list(itertools.accumulate([wraps_start + readers * _WRAP_SIZE, *sizes]))
-    if ends[-1] + SIGNATURE_SIZE != len(view) or readers > MAX_READERS or min(sizes) < _TAG_SIZE:
-        raise RefusedError("the message's length is wrong: it was cut or altered")
-    origin = Origin(*ORIGIN.unpack_from(view, _LEAD.size))
-    boxes = [Box.of(view[start:end]) for start, end in itertools.pairwise(ends)]
-    verify(keys.vehicles, origin, _signed(header, view[: ends[0]], boxes), bytes(view[ends[-1] :]))
-    for identity in keys.identities:
-        for start in range(wraps_start, ends[0], _WRAP_SIZE):
-            try:
-                wrap = bytes(view[start : start + _WRAP_SIZE])
-                secret = _SUITE.decrypt(wrap, identity, info=_wrap_info(origin))
-            except InvalidTag:
-                continue
-            return Opened(origin, MessageKey(secret), boxes)
-    raise RefusedError("wrong key: the message was not sealed for this reader")
+    old = version < 3  # its wraps lie inside the signature
+    origin = Origin.unpack(data.rest, with_stream=not old)
+    data.take(len(origin.pack()))
+    wraps = data.wraps(readers if old else 0, WRAP_SIZE)
+    stated = data.take(0 if old else _FACTS.size)
+    head = whole[: len(whole) - len(data.rest)]
+    ciphertexts, signature = [data.take(size) for size in sizes], data.take(SIGNATURE_SIZE)
+    signed_part = whole[: len(whole) - len(data.rest)]
+    if not old and not shared:
+        wraps = data.wraps(readers, WRAP_SIZE)
+    if data.rest:
+        raise RefusedError(CUT)
+    boxes = [Box.of(ciphertext) for ciphertext in ciphertexts]
+    verify(vehicles, origin, _signed(version, header, head, boxes), signature)
+    if old:
+        facts = Facts(Kind.RECORD if boxes[OBJECTS].is_empty else Kind.SWEEP)
+    else:
+        kind, flags, lost, first_ns, last_ns, digest = _FACTS.unpack(stated)
+        if not shared and digest != _digest(wraps):
+            raise RefusedError(_ALTERED_WRAPS)
+        if kind > max(Kind):
+            raise RefusedError(MALFORMED)
+        facts = Facts(Kind(kind), Flag(flags), lost, first_ns, last_ns)
+    return Envelope(version, header, origin, facts, boxes, wraps, signed_part)
+
+
+class _Cursor:
+    def __init__(self, data: Wire) -> None:
+        self.rest = memoryview(data)
+
+    def take(self, size: int) -> memoryview:
+        if size > len(self.rest):
+            raise RefusedError(CUT)
+        taken, self.rest = self.rest[:size], self.rest[size:]
+        return taken
+
+    def wraps(self, readers: int, size: int) -> list[memoryview]:
+        if readers > MAX_READERS:
+            raise RefusedError(CUT)
+        return [self.take(size) for _ in range(readers)]
+
+
+def _signed(version: int, header: Header, head: Wire, boxes: Sequence[Box]) -> bytes:
+    purpose = b"pointsec/3 envelope" if version >= 3 else b"pointsec/1 envelope"
+    return b"".join([purpose, header.signed_form(), head, *(box.digest for box in boxes)])
+
+
+def _digest(pieces: Iterable[Wire]) -> bytes:
+    return hashlib.sha256(b"".join(pieces)).digest()
+
+
+def _protected(header: Header, pieces: Sequence[Wire]) -> Wire:
+    return serialise(PROTECTED, header, envelope=np.frombuffer(b"".join(pieces), np.uint8))

@@ -6,6 +6,7 @@ reader/   *.key (each opens)    vehicles/*.pub  (whose messages it believes)
 
 import os
 import shlex
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -110,6 +111,15 @@ def _key_folder(name: str | Path, role: str, telltale: str) -> Path:
         raise KeyFileError(
             f"no {role} keys in '{name}': give DIR/{role} from 'pointsec keygen DIR'"
         )
+    # Whoever can write there can add a reader of their own, or a vehicle.
+    group_enters = folder.stat().st_mode & stat.S_IXGRP
+    for path in (folder, folder / telltale, *(folder / telltale).glob("[!.]*.pub")):
+        facts = path.stat()
+        own_group = facts.st_gid == facts.st_uid != 0  # Ubuntu's, with the user alone in it
+        writers = stat.S_IWOTH | (stat.S_IWGRP if group_enters and not own_group else 0)
+        if facts.st_mode & writers:
+            fix = f"chmod -R go-w {shlex.quote(str(folder))}"
+            raise KeyFileError(f"other users can write to {path}: check its keys, then run {fix}")
     return folder
 
 

@@ -9,13 +9,23 @@ import numpy as np
 import safetensors.numpy
 
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import PROTECTED, Header, Wire, deserialise
-from pointsec_ros.clouds.records import Record, Topic
+from pointsec_ros.clouds.messages import Wire
+from pointsec_ros.clouds.records import Record
 from pointsec_ros.errors import RefusedError
-from pointsec_ros.seal.compression import expand
-from pointsec_ros.seal.contents import unpack
-from pointsec_ros.seal.envelope import OBJECTS, ORIGINAL, open_envelope
+from pointsec_ros.seal.blocks import open_parts
+from pointsec_ros.seal.contents import MALFORMED, unpack
+from pointsec_ros.seal.envelope import Kind, check_envelope
 from pointsec_ros.seal.keys import ReaderKeys
+from pointsec_ros.seal.message_keys import (
+    OBJECTS,
+    ORIGINAL,
+    Key,
+    MessageKey,
+    PartKeys,
+    decrypt,
+    unwrap,
+)
+from pointsec_ros.seal.originals import unpack_original
 
 if TYPE_CHECKING:
     import torch
@@ -25,45 +35,52 @@ class Restoration:
     """A protected message whose signature holds and whose key this reader has."""
 
     def __init__(self, keys: ReaderKeys, wire: Wire) -> None:
-        message = deserialise(PROTECTED, wire)
-        self.header = Header.of_signed(message)
-        self._opened = open_envelope(keys, self.header, message.envelope.data)
-        self.origin = self._opened.origin
+        self.envelope = envelope = check_envelope(keys.vehicles, wire)
+        self.header, self.origin, self.kind = envelope.header, envelope.origin, envelope.facts.kind
+        self.key: Key = PartKeys(b"", {})  # an end holds nothing secret
+        if self.kind != Kind.END:
+            self.key = unwrap(envelope.wraps, self.origin, keys.identities)
+            if envelope.shared:  # anyone can wrap a wrong key, and only a box shows it
+                self._contents(OBJECTS)
 
     @property
     def has_objects(self) -> bool:
-        """False for a message of a bag's other topics."""
-        return not self._opened.boxes[OBJECTS].is_empty
+        return self._holds(OBJECTS)
 
     @property
     def has_original(self) -> bool:
-        return not self._opened.boxes[ORIGINAL].is_empty
+        return self._holds(ORIGINAL)
 
     def original(self) -> Record:
         if not self.has_original:
             raise RefusedError("it was sealed with objects only: 'decrypt --purified' gives those")
-        description, body = unpack(self._opened.contents(ORIGINAL))
+        description, body = unpack(self._contents(ORIGINAL))
         with _malformed():
-            wire = expand(body, description["stride"]) if "stride" in description else body
-            return Record(Topic(**description["topic"]), description["time_ns"], wire)
+            return unpack_original(description, body)
 
-    @cached_property
-    def _objects_box(self) -> tuple[dict[str, Any], memoryview]:
-        return unpack(self._opened.contents(OBJECTS))
+    def parts(self) -> list[memoryview | None]:
+        """Of a block. None stands for each part that was not shared with this reader."""
+        return open_parts(self.key, self.envelope.boxes) if self.kind == Kind.BLOCK else []
 
     @property
     def classes(self) -> list[str]:
         """Those of the vehicle's bundle."""
-        return self._objects_box[0]["classes"]
+        return self._objects_box[0]["classes"] if self.has_objects else []
 
     def sealed_objects(self) -> tuple[dict[str, np.ndarray], bytes]:
-        """The arrays of docs/security.md, and the key of their mask."""
-        return safetensors.numpy.load(bytes(self._objects_box[1])), self._opened.key.mask_key
+        """The arrays of docs/format.md, some of which are optional, and the key of their mask."""
+        if not self.has_objects or not isinstance(self.key, MessageKey):
+            raise RefusedError("the message holds no objects for this reader")
+        with _malformed():
+            return safetensors.numpy.load(bytes(self._objects_box[1])), self.key.mask_key
 
     def objects(self, device: "torch.device") -> Cloud:
         """The purified objects in place. `label` indexes the classes of the vehicle's bundle."""
         from pointsec_ros.latent.objects import reveal
 
+        if not self.has_objects:
+            none = np.empty(0, np.uint32)
+            return Cloud.from_xyz(self.header, np.empty((0, 3), "f4"), object=none, label=none)
         with _malformed():
             arrays, key = self.sealed_objects()
             points = reveal(arrays, key, device)
@@ -71,6 +88,16 @@ class Restoration:
             owner = np.nonzero(kept)[0].astype(np.uint32)
             label = arrays["classes"][owner].astype(np.uint32)
             return Cloud.from_xyz(self.header, points[kept], object=owner, label=label)
+
+    def _holds(self, box: int) -> bool:
+        return self.kind not in (Kind.BLOCK, Kind.END) and not self.envelope.boxes[box].is_empty
+
+    def _contents(self, box: int) -> memoryview:
+        return decrypt(self.key.box_key, box, self.envelope.boxes[box].ciphertext)
+
+    @cached_property
+    def _objects_box(self) -> tuple[dict[str, Any], memoryview]:
+        return unpack(self._contents(OBJECTS))
 
 
 @contextmanager
@@ -86,4 +113,4 @@ def _malformed() -> Iterator[None]:
         RuntimeError,
         safetensors.SafetensorError,
     ):
-        raise RefusedError("the message is signed, but its contents are malformed") from None
+        raise RefusedError(MALFORMED) from None

@@ -9,7 +9,9 @@ Publication = dict[Topic, messages.Wire]
 PROTECTED = Topic("/pointsec/protected", messages.PROTECTED)
 LATENT = Topic("/pointsec/latent", messages.POINT_CLOUD)
 CLASSES = Topic("/pointsec/classes", messages.CLASSES)
+TOTALS = Topic("/pointsec/totals", "pointsec_ros/msg/Totals")
 SEALED = Topic("/pointsec/sealed", messages.PROTECTED)  # a bag's other topics
+CONTEXT = Topic("/pointsec/context", messages.PROTECTED)  # what a shared window needs beside it
 LATENT_CLASSES = Topic("/pointsec/latent_classes", messages.CLASSES)
 LATENT_PARTS = Topic("/pointsec/latent_parts", messages.POINT_CLOUD)
 
@@ -17,5 +19,6 @@ LATENT_PARTS = Topic("/pointsec/latent_parts", messages.POINT_CLOUD)
 RESTORED = Topic("/pointsec/restored", messages.POINT_CLOUD)
 OBJECTS = Topic("/pointsec/objects", messages.POINT_CLOUD)
 PURIFIED = Topic("/pointsec/purified", messages.POINT_CLOUD)
+SIGNER = Topic("/pointsec/signer", "diagnostic_msgs/msg/DiagnosticArray")
 MARKERS = Topic("/pointsec/markers", "visualization_msgs/msg/MarkerArray")
 DETECTIONS = Topic("/pointsec/detections", "vision_msgs/msg/Detection3DArray")

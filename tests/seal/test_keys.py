@@ -4,10 +4,10 @@ import stat
 import pytest
 
 from pointsec_ros.cli.main import main
-from pointsec_ros.clouds.messages import Header
 from pointsec_ros.errors import KeyFileError, RefusedError
-from pointsec_ros.seal.envelope import MessageKey, Sealer, open_envelope
 from pointsec_ros.seal.keys import ReaderKeys, VehicleKeys
+from pointsec_ros.seal.restoration import Restoration
+from pointsec_ros.seal.streams import Session
 
 
 @pytest.fixture
@@ -20,13 +20,12 @@ def run(*arguments):
 
 
 def sealed_by(folder):
-    sealer, key = Sealer(VehicleKeys.load(folder)), MessageKey()
-    return sealer.seal(Header(), sealer.next_origin(), key, [key.lock(0, b"hi"), key.lock(1, b"")])
+    return Session(VehicleKeys.load(folder)).stream("/t").seal_block([b"hi"], 0, 0)
 
 
 def opens(folder, message):
     try:
-        return open_envelope(ReaderKeys.load(folder), Header(), message).contents(0) == b"hi"
+        return Restoration(ReaderKeys.load(folder), message).parts() == [b"hi"]
     except RefusedError:
         return False
 
@@ -54,6 +53,14 @@ def test_a_secret_that_others_can_read_is_refused_with_the_fix(folder):
     (folder / "reader/reader.key").chmod(0o640)
     with pytest.raises(KeyFileError, match=r"chmod 600 '.*my keys/reader/reader.key'"):
         ReaderKeys.load(folder / "reader")
+
+
+@pytest.mark.parametrize("inner", [".", "readers", "readers/*.pub"])
+def test_what_others_can_write_to_is_refused_with_the_fix(folder, inner):
+    (path,) = (folder / "vehicle").glob(inner) if inner != "." else [folder / "vehicle"]
+    path.chmod(path.stat().st_mode | stat.S_IWOTH)
+    with pytest.raises(KeyFileError, match="chmod -R go-w"):
+        VehicleKeys.load(folder / "vehicle")
 
 
 def test_a_damaged_secret_is_not_quoted(folder):

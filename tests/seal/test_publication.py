@@ -7,7 +7,7 @@ import torch
 
 from pointsec_ros import ClassesChecker, Perceiver, PointSecError
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import CLASSES, Header, deserialise
+from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, Header, deserialise
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.latent.mask import from_gaussian
 from pointsec_ros.latent.mixture import component_means
@@ -94,6 +94,18 @@ def test_anyone_can_check_the_classes(publication, keys, other_keys):
             check(forged)
     with pytest.raises(PointSecError, match="not the one"):
         check(classes, replace(latent, data=latent.data[::-1].copy()))
+    x, y, z, legend = latent.fields
+    for change in (
+        {"fields": (x, y._replace(offset=z.offset), z._replace(offset=y.offset), legend)},
+        {"height": latent.width, "width": latent.height},
+        {"is_bigendian": True},
+        {"header": Header(1, "elsewhere")},
+    ):
+        with pytest.raises(PointSecError, match="not the one"):
+            check(classes, replace(latent, **change))
+    assert check(classes, deserialise(POINT_CLOUD, publication[topics.LATENT]))
+    with pytest.raises(PointSecError, match="not signed for the stream"):
+        ClassesChecker(keys / "vehicle/vehicle.pub", "/rear/pointsec/protected")(classes)
     with pytest.raises(PointSecError, match="unknown signer"):
         ClassesChecker(other_keys / "reader/vehicles")(classes)
 
