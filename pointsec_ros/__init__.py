@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from pointsec_ros.errors import PointSecError
     from pointsec_ros.model import load_model
     from pointsec_ros.pipeline import Perceiver
+    from pointsec_ros.scene.tracking import Tracker
     from pointsec_ros.seal.proof import ClassesChecker
 
-__all__ = ["ClassesChecker", "Perceiver", "PointSecError", "load_model", "read_clouds"]
+__all__ = ["ClassesChecker", "Perceiver", "PointSecError", "Tracker", "load_model", "read_clouds"]
 __path__ = extend_path(__path__, __name__)  # the generated `msg` may be installed apart
 spin_briefly()
 
@@ -22,6 +23,7 @@ _HOMES = {
     "ClassesChecker": "seal.proof",
     "Perceiver": "pipeline",
     "PointSecError": "errors",
+    "Tracker": "scene.tracking",
     "load_model": "model",
     "read_clouds": "clouds.sources",
 }
