@@ -13,7 +13,6 @@ from queue import SimpleQueue
 
 from tqdm import tqdm
 
-from pointsec_ros.clouds.staging import clear_drafts
 from pointsec_ros.compute.threads import limit_threads
 from pointsec_ros.errors import PointSecError
 
@@ -55,7 +54,6 @@ def _attempt(job: str, options: object, source: Path, output: Path, threads: int
     limit_threads(threads)
     logging.basicConfig(format="pointsec: %(message)s")
     try:
-        clear_drafts(output)  # those of a killed worker
         resolve_name(job)(options, source, output)
     except (PointSecError, OSError) as error:
         return str(error)
@@ -84,7 +82,6 @@ def _on_cores(job: str, options: object, pending: Mapping[Path, Path]) -> Outcom
                             _attempt, job, options, source, pending[source], cores // count
                         ).result()
                 except BrokenProcessPool:
-                    clear_drafts(pending[source])
                     worker = new_worker()
             return source, _KILLED
         finally:

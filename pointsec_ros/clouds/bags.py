@@ -1,25 +1,30 @@
-"""Read ROS 1 and ROS 2 bags. ROS 1 messages come out in their ROS 2 form."""
+"""Read a ROS 1 or ROS 2 bag, of one file or of several."""
 
-import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache
-from pathlib import Path, PurePath
-from tempfile import TemporaryDirectory
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import zstandard
-from rosbags.rosbag2.metadata import dump_qos_v9, parse_qos
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.msg import normalize_msgtype
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from pointsec_ros.clouds.messages import MAX_MESSAGE, TYPES, Wire
-from pointsec_ros.clouds.records import Record, Recording, Topic
-from pointsec_ros.clouds.storage.common import ZSTD_MAGIC, Channel, Storage, inflate
+from pointsec_ros.clouds.messages import MAX_MESSAGE
+from pointsec_ros.clouds.records import (
+    CDR,
+    BagFacts,
+    Extra,
+    Lose,
+    Metadata,
+    Record,
+    Recording,
+    Topic,
+)
+from pointsec_ros.clouds.staging import scratch_folder
+from pointsec_ros.clouds.storage import metadata
+from pointsec_ros.clouds.storage.common import ZSTD_MAGIC, Storage, inflate, unnamed_topic
 from pointsec_ros.clouds.storage.mcap_file import open_mcap
 from pointsec_ros.clouds.storage.ros1_file import open_ros1
 from pointsec_ros.clouds.storage.sqlite_file import open_sqlite
@@ -28,131 +33,165 @@ from pointsec_ros.errors import CloudError, naming_damage
 MAX_INFLATION = 1000  # of a compressed file, past its first MAX_MESSAGE bytes
 _NAME = re.compile(r"(?!\._).*\.(bag|mcap|db3)(\.zstd|\.active)?", re.IGNORECASE | re.DOTALL)
 _log = logging.getLogger(__name__)
-Converter = Callable[[Wire], Wire]
 
 
 def is_bag_file(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name)) and path.is_file()
 
 
+@dataclass(frozen=True)
+class BagFiles:
+    path: Path  # one file, or the folder
+    files: list[Path]  # which are read one after the other
+    description: metadata.Description | None = None
+
+    @classmethod
+    def in_folder(cls, folder: Path, candidates: list[Path]) -> "BagFiles":
+        """Those that its metadata.yaml lists, or without a sound one, all."""
+        path, description = folder / metadata.FILE_NAME, None
+        if path.exists() and not (description := metadata.read_description(path)):
+            _log.warning("%s is damaged: reading the bag's files without it", path)
+        listed = description.files if description else []
+        wanted = set(map(_plain_name, listed))
+        # A player leaves plain copies of compressed files, and a killed recorder the reverse.
+        chosen: dict[str, Path] = {}
+        for file in candidates:
+            plain = _plain_name(file.name)
+            if (plain in wanted or not listed) and (plain not in chosen or file.name in listed):
+                chosen[plain] = file
+        return cls(folder, list(chosen.values()), description)
+
+    def own(self) -> set[Path]:
+        """The files whose contents the bag's recording gives."""
+        logs = ("", "-wal", "-shm", "-journal")
+        own = {file.with_name(file.name + ending) for file in self.files for ending in logs}
+        return own | {self.path / metadata.FILE_NAME} if self.description else own
+
+    def missing(self) -> list[str]:
+        have = {_plain_name(file.name) for file in self.files}
+        listed = self.description.files if self.description else []
+        return [name for name in listed if _plain_name(name) not in have]
+
+
+def _plain_name(name: str) -> str:
+    return name.removesuffix(".zstd")
+
+
+@dataclass(frozen=True)
+class _Part:
+    file: Path
+    storage: Storage
+    topics: dict[int, Topic]
+
+
 @contextmanager
-def open_bag(path: Path, files: list[Path]) -> Iterator[Recording]:
-    """`path` is one file, or the folder of `files`, which are read one after the other."""
-    listed, hashes = _read_metadata(path / "metadata.yaml")
-    names = {file.name for file in files}
-    if missing := [
-        name
-        for name in listed
-        if names.isdisjoint((name, f"{name}.zstd", name.removesuffix(".zstd")))
-    ]:
-        raise CloudError(f"{path} lacks the file {missing[0]}, which its metadata.yaml lists")
+def open_bag(bag: BagFiles) -> Iterator[Recording]:
+    description = bag.description or metadata.Description()
+    losses = [
+        f"{bag.path} lacks the file {name}, which its metadata.yaml lists" for name in bag.missing()
+    ]
     counts, parts = Counter[Topic](), []
     with ExitStack() as stack:
-        for file in _without_twins(files, listed):
-            with naming_damage(f"the bag {file}"):
-                if not file.stat().st_size and len(files) > 1:
+        for file in bag.files:
+            try:
+                if not file.stat().st_size and len(bag.files) > 1:
                     _log.warning("%s is empty, as when its recorder is killed", file)
                     continue
-                storage = _open_storage(file, stack)
-                topics = {
-                    number: _topic_of(channel, hashes)
-                    for number, channel in storage.channels.items()
-                }
-            if not storage.whole:
-                _log.warning(
-                    "%s is cut short, as by a killed recorder: reading its %d whole messages",
-                    file,
-                    storage.counts.total(),
-                )
-            for number, (topic, _) in topics.items():
+                with naming_damage(f"the bag {file}"):
+                    storage = _open_storage(file, stack, losses.append)
+            except CloudError as error:
+                losses.append(str(error))
+                continue
+            parts.append(part := _Part(file, storage, _hashed(storage, description.hashes)))
+            for number, topic in part.topics.items():
                 counts[topic] += storage.counts[number]
-            parts.append((file, storage, topics))
-
-        def read(names: Collection[str]) -> Iterator[Record]:
-            for file, storage, topics in parts:
-                if wanted := {
-                    number for number, (topic, _) in topics.items() if topic.name in names
-                }:
-                    with naming_damage(f"the bag {file}"):
-                        for number, time_ns, data in storage.messages(wanted):
-                            topic, convert = topics[number]
-                            yield Record(topic, time_ns, convert(data))
-
-        yield Recording(str(path), counts, read)
-
-
-def _read_metadata(path: Path) -> tuple[list[str], dict[str, str]]:
-    """The files that it lists, and the hash of each type. All else is in the files themselves."""
-    if not path.exists():
-        return [], {}
-    try:
-        facts = YAML(typ="safe").load(path)["rosbag2_bagfile_information"]
-        topics = [entry["topic_metadata"] for entry in facts["topics_with_message_count"]]
-        hashes = {topic["type"]: topic.get("type_description_hash", "") for topic in topics}
-        return [PurePath(name).name for name in facts["relative_file_paths"]], hashes
-    except (YAMLError, KeyError, TypeError, AttributeError):
-        _log.warning("%s is damaged: reading the bag's files without it", path)
-        return [], {}
+        if losses and not parts:
+            raise CloudError(losses[0])
+        cut = [part for part in parts if not part.storage.finished]
+        for part in cut:
+            _log.warning(
+                "%s is cut short, as by a killed recorder: reading its %d whole messages",
+                part.file,
+                part.storage.counts.total(),
+            )
+        if (short := description.message_count - counts.total()) > 0 and cut and not losses:
+            losses.append(f"{bag.path} lacks {short} of the messages that its metadata.yaml counts")
+        profile = parts[0].storage.profile if parts else "ros2"
+        stored, extras = partial(_records, parts, losses), partial(_extras, parts, description)
+        yield Recording(str(bag.path), counts, stored, extras, profile)
 
 
-def _without_twins(files: list[Path], listed: list[str]) -> list[Path]:
-    """A player leaves plain copies of compressed files, and a killed recorder the reverse."""
-    chosen: dict[str, Path] = {}
-    for file in files:
-        if (plain := file.name.removesuffix(".zstd")) not in chosen or file.name in listed:
-            chosen[plain] = file
-    return list(chosen.values())
+def _hashed(storage: Storage, hashes: Mapping[str, str]) -> dict[int, Topic]:
+    return {
+        number: replace(topic, type_hash=topic.type_hash or hashes.get(topic.type, ""))
+        for number, topic in storage.topics.items()
+    }
 
 
-def _open_storage(path: Path, stack: ExitStack) -> Storage:
+def _naming(file: Path, lose: Lose) -> Lose:
+    return lambda loss: lose(f"cannot read all of the bag {file}: {loss}")
+
+
+def _records(
+    parts: list[_Part], losses: list[str], names: Collection[str], lose: Lose
+) -> Iterator[Record]:
+    for loss in losses:
+        lose(loss)
+    names = set(names)
+    for part in parts:
+        topics, note = part.topics, _naming(part.file, lose)
+        wanted = {number for number, topic in topics.items() if topic.name in names}
+        if topics and not wanted:
+            continue
+        messages = part.storage.messages(None if len(wanted) == len(topics) else wanted, note)
+        try:
+            with naming_damage(f"the bag {part.file}"):
+                for number, time_ns, data, publish_ns, sequence in messages:
+                    topic = topics.get(number) or unnamed_topic(number)
+                    if data[:4] == ZSTD_MAGIC and topic.encoding == CDR:
+                        data = inflate("zstd", data) or data
+                    yield Record(topic, time_ns, data, publish_ns, sequence)
+        except CloudError as error:
+            lose(str(error))
+
+
+def _extras(parts: list[_Part], description: metadata.Description, lose: Lose) -> Iterator[Extra]:
+    """rosbag2's descriptions are of the files as they lie, so only their facts carry over."""
+    facts = BagFacts()
+    for part in parts:
+        for extra in part.storage.extras(_naming(part.file, lose)):
+            if isinstance(extra, Metadata) and (found := metadata.embedded_facts(extra)):
+                facts = facts.updated(found)
+            else:
+                yield extra
+    if (facts := facts.updated(description.facts)) != BagFacts():
+        yield facts
+
+
+def _open_storage(path: Path, stack: ExitStack, lose: Lose) -> Storage:
     def scratch() -> Path:
-        return Path(stack.enter_context(TemporaryDirectory(prefix="pointsec-")))
+        return stack.enter_context(scratch_folder())
 
     match = _NAME.fullmatch(path.name)
     assert match
     if path.suffix.lower() == ".zstd":
-        _inflate_file(path, path := scratch() / path.stem)
+        packed, path = path, scratch() / path.stem
+        _inflate_file(packed, path, _naming(packed, lose))
     if (kind := match[1].lower()) == "db3":
         return stack.enter_context(open_sqlite(path, scratch))
     file = stack.enter_context(path.open("rb"))
     return open_ros1(file) if kind == "bag" else open_mcap(file)
 
 
-def _inflate_file(source: Path, target: Path) -> None:
+def _inflate_file(source: Path, target: Path, lose: Lose) -> None:
     limit = MAX_MESSAGE + MAX_INFLATION * source.stat().st_size
     with source.open("rb") as packed, target.open("wb") as plain:
         reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-        while piece := reader.read(1 << 20):
-            if plain.tell() + plain.write(piece) > limit:
-                raise CloudError(f"it inflates to over the limit of {MAX_INFLATION} times its size")
-
-
-def _topic_of(channel: Channel, hashes: Mapping[str, str]) -> tuple[Topic, Converter]:
-    if channel.encoding == "ros1":
-        kind = normalize_msgtype(channel.type)
-        definition, type_hash, convert = _ros1_type(kind, channel.definition)
-        return Topic(channel.name, kind, definition, type_hash), convert
-
-    def plain(data: Wire) -> Wire:
-        if channel.encoding != "cdr":
-            raise CloudError(
-                f"{channel.name} is in {channel.encoding!r}, which is not a ROS encoding"
-            )
-        return inflate("zstd", data) if data[:4] == ZSTD_MAGIC else data
-
-    qos = json.dumps(dump_qos_v9(parse_qos(channel.qos)))
-    kind = normalize_msgtype(channel.type) if channel.type.count("/") == 1 else channel.type
-    return Topic(
-        channel.name, kind, channel.definition, channel.type_hash or hashes.get(kind, ""), qos
-    ), plain
-
-
-@cache
-def _ros1_type(kind: str, definition: str) -> tuple[str, str, Converter]:
-    types, header = get_typestore(Stores.EMPTY), "std_msgs/msg/Header"
-    shared = {key: TYPES.fielddefs[key] for key in TYPES.fielddefs if key.startswith("builtin_")}
-    types.register(
-        shared | get_types_from_msg(definition, kind) | {header: TYPES.fielddefs[header]}
-    )
-    described = types.generate_msgdef(kind, ros_version=2)[0], types.hash_rihs01(kind)
-    return *described, lambda data: types.ros1_to_cdr(data, kind)
+        try:
+            while piece := reader.read(1 << 20):
+                if plain.tell() + plain.write(piece) > limit:
+                    raise CloudError(
+                        f"it inflates to over the limit of {MAX_INFLATION} times its size"
+                    )
+        except zstandard.ZstdError:
+            lose(f"its compression is damaged before byte {packed.tell()}")

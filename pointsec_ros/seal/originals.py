@@ -1,20 +1,61 @@
 """A record as the description and body of a sweep's first box, and back."""
 
+from contextlib import suppress
 from typing import Any
 
+import zstandard
+
+from pointsec_ros.clouds.cloud import MAX_BYTES, Cloud
 from pointsec_ros.clouds.messages import Wire
-from pointsec_ros.clouds.records import Record, Topic
+from pointsec_ros.clouds.records import Record, SourceFile, Topic
 from pointsec_ros.seal.compression import compress, expand
+
+_OPTIONAL = ("publish_ns", "sequence", "notes")
 
 
 def pack_original(record: Record, stride: int) -> tuple[dict[str, Any], Wire]:
     """A sweep is compressed, by the `stride` of its points."""
-    description = {"topic": vars(record.topic), "time_ns": record.time_ns}
-    if 0 < stride <= len(record.wire):
-        return description | {"stride": stride}, compress(record.wire, stride)
-    return description, record.wire
+    description: dict[str, Any] = {"topic": record.topic.as_json(), "time_ns": record.time_ns}
+    for name in _OPTIONAL:
+        if (value := getattr(record, name)) != getattr(Record, name):
+            description[name] = value
+    body = record.wire
+    if 0 < stride <= len(body):
+        description["stride"], body = stride, compress(body, stride)
+    if record.file:
+        points_at, rest = _without_points(record.file.content(), record.wire)
+        description["file"] = {"name": record.file.name, "start": len(body), "points_at": points_at}
+        body = b"".join([body, zstandard.compress(rest, 1)])
+    return description, body
 
 
 def unpack_original(description: dict[str, Any], body: Wire) -> Record:
-    wire = expand(body, description["stride"]) if "stride" in description else body
-    return Record(Topic(**description["topic"]), description["time_ns"], wire)
+    file, source = description.get("file"), None
+    packed = body[: file["start"]] if file else body
+    wire = expand(packed, description["stride"]) if "stride" in description else packed
+    if file:
+        content = _with_points(_inflated(body[file["start"] :]), file["points_at"], wire)
+        source = SourceFile(file["name"], lambda: content)
+    optional = {name: description[name] for name in _OPTIONAL if name in description}
+    topic = Topic.from_json(description["topic"])
+    return Record(topic, description["time_ns"], wire, file=source, **optional).checked()
+
+
+def _inflated(packed: Wire) -> bytes:
+    with suppress(zstandard.ZstdError):
+        if 0 <= zstandard.frame_content_size(packed) <= 4 * MAX_BYTES:
+            return zstandard.decompress(packed)
+    raise ValueError("it is no frame of a cloud file")
+
+
+def _without_points(content: bytes, wire: Wire) -> tuple[int | None, bytes]:
+    """Most binary files hold the very bytes of their cloud's data, which need not be kept twice."""
+    points = Cloud.from_wire(wire).data.data
+    at = content.find(points[:256])
+    if at < 0 or not content.startswith(points, at):
+        return None, content
+    return at, content[:at] + content[at + len(points) :]
+
+
+def _with_points(rest: bytes, at: int | None, wire: Wire) -> bytes:
+    return rest if at is None else b"".join([rest[:at], Cloud.from_wire(wire).data.data, rest[at:]])

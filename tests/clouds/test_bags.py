@@ -179,7 +179,7 @@ def test_a_ros1_recorder_killed_in_a_chunk(tmp_path):
 def test_an_mcap_that_ends_in_zeros(tmp_path):
     content = (path := mcap(tmp_path)).read_bytes()
     path.write_bytes(content[: content.index(CLOUDS[-1].data[:40].tobytes())] + bytes(50_000))
-    assert wires_of(path) == WIRES[:6]
+    assert wires_of(path) == WIRES[:7]
 
 
 def test_messages_left_in_a_write_ahead_log(tmp_path, caplog):

@@ -1,5 +1,5 @@
-"""One file of a bag, in each of the three formats.
+"""The files of a bag, in each of the three formats.
 
-The usual readers refuse a file whose recorder was killed, and inflate whatever it tells them to.
-These stream it, within limits, up to the cut.
+The usual readers refuse a file whose recorder was killed, stop at the first damage, and inflate
+whatever a file tells them to. These stream it within limits, past any damage and up to the cut.
 """

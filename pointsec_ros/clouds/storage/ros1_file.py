@@ -1,123 +1,174 @@
-"""ROS 1 bags, format 2.0 (https://wiki.ros.org/Bags/Format/2.0)."""
+"""Read ROS 1 bags, format 2.0 (https://wiki.ros.org/Bags/Format/2.0)."""
 
 import io
+import re
 import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from operator import itemgetter
 from typing import IO
 
-from pointsec_ros.clouds.messages import MAX_MESSAGE
+from pointsec_ros.clouds.messages import MAX_MESSAGE, Wire
+from pointsec_ros.clouds.records import ROS1, Lose, Topic
 from pointsec_ros.clouds.storage.common import (
-    Channel,
     Message,
+    Searchable,
+    Span,
     Storage,
+    as_text,
     check_size,
+    ignore,
     inflate,
-    until_cut,
+    spans,
+    unnamed_topic,
 )
+from pointsec_ros.errors import CloudError
 
 _MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\2", b"\5", b"\6", b"\7"
+_SIZE, _TWO_NUMBERS = struct.Struct("<I"), struct.Struct("<II")
+_LONGEST_HEADER = 1 << 12
+_CHUNK_START = re.compile(rb"[\x28\x29]\0{3}(?=.{0,33}\x04\0{3}op=\x05)", re.S)
+_MALFORMED = (ValueError, KeyError, struct.error)
 Fields = dict[bytes, bytes]
 
 
 def open_ros1(file: IO[bytes]) -> Storage:
     if file.read(len(_MAGIC)) != _MAGIC:
         raise ValueError("it is not a ROS 1 bag of format 2.0")
-    header = _fields(_sized(file))
-    if b"encryptor" in header:
-        raise ValueError("it is encrypted")
-    _sized(file)
-    reader, counts, chunks = _Reader(file, file.tell()), Counter[int](), 0
-    if index := _number(header[b"index_pos"]):
-        file.seek(index)
-        for fields, data in _whole_records(file):
-            reader.note(fields, data)
-            if fields[b"op"] == _CHUNK_INFO:
-                counts.update(dict(struct.iter_unpack("<II", data)))
-                chunks += 1
-    if index and chunks == _number(header[b"chunk_count"]) and index <= file.seek(0, io.SEEK_END):
-        reader.end = index
-    else:
-        counts = Counter(channel for channel, _, _ in reader.messages(None))
-    return Storage(reader.channels, counts, bool(reader.end), reader.messages)
+    reader = _Reader(file)
+    counts = reader.read_index() or Counter(m[0] for m in reader.messages(None, ignore))
+    topics = {number: unnamed_topic(number) for number in counts} | reader.topics
+    return Storage(topics, counts, reader.stop is not None, reader.messages, profile="ros1")
 
 
 class _Reader:
-    def __init__(self, file: IO[bytes], start: int) -> None:
-        self._file, self._start, self.end = file, start, 0  # an unfinished bag's end is unknown
-        self.channels: dict[int, Channel] = {}
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._size = file, file.seek(0, io.SEEK_END)
+        self._header = self._head(len(_MAGIC))[0]
+        if b"encryptor" in self._header:
+            raise ValueError("it is encrypted")
+        self.stop: int | None = None  # an unfinished bag's end is unknown
+        self.topics: dict[int, Topic] = {}
+        self._stated_counts = Counter[int]()
 
-    def note(self, fields: Fields, data: bytes) -> None:
-        if fields[b"op"] == _CONNECTION:
-            facts = fields | _fields(data)
-            texts = fields[b"topic"], facts[b"type"], b"ros1", facts[b"message_definition"]
-            self.channels[_number(fields[b"conn"])] = Channel(
-                *(t.decode(errors="replace") for t in texts)
+    def _read(self, start: int, end: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(check_size(end - start))
+
+    def _head(self, at: int) -> tuple[Fields, int, int]:
+        """A record's fields, and the start and end of its data."""
+        head = self._read(at, at + _LONGEST_HEADER)
+        fields, end = _sized(head, 0)
+        start = at + end + _SIZE.size
+        return _fields(fields), start, start + _SIZE.unpack_from(head, end)[0]
+
+    def read_index(self) -> Counter[int]:
+        """The number of messages of each connection. Nothing, if the file must be read to know."""
+        index, counts, chunks = _number(self._header[b"index_pos"]), Counter[int](), 0
+        if not 0 < index <= self._size:
+            return counts
+        with suppress(*_MALFORMED, CloudError):
+            for fields, data in _records(self._read(index, self._size)):
+                self._note(fields, data)
+                if fields[b"op"] == _CHUNK_INFO:
+                    counts.update(dict(_TWO_NUMBERS.iter_unpack(data)))
+                    chunks += 1
+            if chunks == _number(self._header[b"chunk_count"]):
+                self.stop, self._stated_counts = index, counts
+        return self._stated_counts
+
+    def _note(self, fields: Fields, data: Wire) -> None:
+        if fields[b"op"] == _CONNECTION and _number(fields[b"conn"]) not in self.topics:
+            facts = {as_text(key): as_text(value) for key, value in _fields(data).items()}
+            facts.pop("topic", None)  # the record's own counts, as it follows remapping
+            self.topics[_number(fields[b"conn"])] = Topic(
+                fields[b"topic"].decode(errors="replace"),
+                facts.pop("type"),
+                facts.pop("message_definition"),
+                encoding=ROS1,
+                schema_encoding="ros1msg",
+                metadata=tuple(facts.items()),
             )
 
-    def messages(self, wanted: Collection[int] | None) -> Iterator[Message]:
-        found = (m for m in self._chunks() if wanted is None or m[0] in wanted)
-        return found if self.end else until_cut(found)
+    def _measure(self, at: int) -> int | None:
+        with suppress(*_MALFORMED):
+            fields, start, end = self._head(at)
+            # A chunk's sizes stay zero until it is finished.
+            return self._size + 1 if fields[b"op"] == _CHUNK and start == end else end
+        return None
 
-    def _chunks(self) -> Iterator[Message]:
-        at = self._start
-        while at != self.end:
-            self._file.seek(at)
-            fields, size = _fields(_sized(self._file)), _number(self._file.read(4))
-            at = self._file.tell() + size
-            if fields[b"op"] == _CHUNK:
-                # A chunk's sizes stay zero until it is finished.
-                packed = self._file.read(check_size(size) or (0 if self.end else _left(self._file)))
-                data = inflate(fields[b"compression"].decode(), packed)
-                if self.end and len(data) != _number(fields[b"size"]):
-                    raise ValueError("a chunk is damaged")
-                yield from sorted(self._chunk(io.BytesIO(data)), key=itemgetter(1))
-                if not size and not self.end:
-                    return
+    def _search(self, data: Searchable, start: int) -> int | None:
+        starts = (match.start() for match in _CHUNK_START.finditer(data, start))
+        return next((at for at in starts if self._measure(at)), None)
 
-    def _chunk(self, data: IO[bytes]) -> Iterator[Message]:
-        for fields, body in _records(data) if self.end else _whole_records(data):
-            self.note(fields, body)
-            if fields[b"op"] == _MESSAGE:
-                seconds, nanoseconds = struct.unpack("<II", fields[b"time"])
-                yield _number(fields[b"conn"]), seconds * 10**9 + nanoseconds, body
+    def messages(self, wanted: Collection[int] | None, lose: Lose) -> Iterator[Message]:
+        found, losses = 0, []
+
+        def note(loss: str) -> None:
+            losses.append(loss)
+            lose(loss)
+
+        for span in spans(self._file, len(_MAGIC), self.stop, self._measure, self._search, note):
+            messages = self._chunk(span, note)
+            found += len(messages)
+            yield from (m for m in messages if wanted is None or m[0] in wanted)
+        if (count := self._stated_counts.total() - found) > 0 and not losses:
+            lose(f"{count} message(s) that its index lists are not in it")
+
+    def _chunk(self, span: Span, lose: Lose) -> list[Message]:
+        """The messages before any damage."""
+        messages: list[Message] = []
+        header, start, _ = self._head(span.start)
+        try:
+            if header[b"op"] != _CHUNK:
+                return messages
+            end = min(span.end, start + MAX_MESSAGE) if span.is_cut else span.end
+            compression = header[b"compression"].decode()
+            data = inflate(compression, self._read(start, max(start, end)))
+            if compression != "none" and len(data) != _number(header[b"size"]) and not span.is_cut:
+                raise ValueError("what came before the damage cannot be trusted")
+            for fields, body in _records(data):
+                if fields[b"op"] == _MESSAGE:
+                    seconds, nanoseconds = _TWO_NUMBERS.unpack(fields[b"time"])
+                    time_ns = seconds * 10**9 + nanoseconds
+                    messages.append((_number(fields[b"conn"]), time_ns, body, None, 0))
+                else:
+                    self._note(fields, body)
+        except CloudError as error:
+            lose(f"at byte {span.start}, {error}")
+        except _MALFORMED:
+            if not span.is_cut:
+                lose(f"a chunk is damaged, at byte {span.start}")
+        return sorted(messages, key=itemgetter(1))
 
 
-def _records(stream: IO[bytes]) -> Iterator[tuple[Fields, bytes]]:
-    while _left(stream) > 0:
-        if b"op" not in (fields := _fields(_sized(stream))):
-            raise EOFError("a record is damaged")
-        yield fields, _sized(stream)
-
-
-def _whole_records(stream: IO[bytes]) -> Iterator[tuple[Fields, bytes]]:
-    try:
-        yield from _records(stream)
-    except EOFError:
-        return
-
-
-def _left(stream: IO[bytes]) -> int:
-    here, end = stream.tell(), stream.seek(0, io.SEEK_END)
-    return min(end - stream.seek(here), MAX_MESSAGE)
+def _records(data: Wire) -> Iterator[tuple[Fields, Wire]]:
+    at = 0
+    while at < len(data):
+        header, at = _sized(data, at)
+        body, at = _sized(data, at)
+        yield _fields(header), body
 
 
 def _number(data: bytes) -> int:
     return int.from_bytes(data, "little")
 
 
-def _sized(stream: IO[bytes]) -> bytes:
-    size = _number(lead := stream.read(4))
-    if len(lead) < 4 or size > _left(stream):
-        raise EOFError("a record is cut short")
-    return stream.read(size)
+def _sized(data: Wire, at: int) -> tuple[Wire, int]:
+    """The bytes whose length stands at `at`, and their end."""
+    end = at + 4 + _SIZE.unpack_from(data, at)[0]
+    if end > len(data):
+        raise ValueError("a record is cut short")
+    return data[at + 4 : end], end
 
 
-def _fields(data: bytes) -> Fields:
-    stream, fields = io.BytesIO(data), {}
-    while stream.tell() < len(data):
-        name, _, value = _sized(stream).partition(b"=")
-        fields[name] = value
+def _fields(data: Wire) -> Fields:
+    data, at, fields = bytes(data), 0, {}
+    while at < len(data):
+        start, at = at + 4, at + 4 + _SIZE.unpack_from(data, at)[0]
+        name, _, fields[name] = data[start:at].partition(b"=")
+    if at > len(data):
+        raise ValueError("a record is cut short")
     return fields
