@@ -13,6 +13,7 @@ LAYERS = [
     {"model", "seal"},
     {"pipeline"},
     {"protection"},
+    {"recordings"},
     {"nodes"},
     {"offline"},
     {"cli", "__init__"},

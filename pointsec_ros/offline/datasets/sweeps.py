@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from pointsec_ros.offline.datasets.labelling import (
     Labelling,
     own_labelling,
 )
-from pointsec_ros.offline.simulator.layout import CYCLIST, PEDESTRIAN, VEHICLE
+from pointsec_ros.offline.simulator.layout import CYCLIST, OTHER, PEDESTRIAN, VEHICLE
 from pointsec_ros.offline.simulator.solids import yaw_matrix
 
 _KITTI_TYPES = {
@@ -30,6 +30,10 @@ _KITTI_TYPES = {
 }
 
 
+_LABELLED_RANGE = 45.0  # metres, within which boxes miss nothing
+_BOX_GROWTH, _BOX_FLOOR, _BOX_DOUBT = 0.08, 0.12, 0.3  # metres
+
+
 @dataclass(frozen=True)
 class Sweep:
     scene: str
@@ -37,6 +41,9 @@ class Sweep:
     labels: Ints  # each point's class, or UNKNOWN; the ground is background
     is_ground: Bools | None  # where every point was labelled
     intensity: Floats | None = None  # 0 to 1, for the peer that uses it
+    instances: Ints | None = None  # each point's individual or -1, where they are told apart
+    complete: Bools | None = None  # where no road user went unlabelled, if not everywhere
+    sensor: str = ""
 
 
 def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
@@ -97,32 +104,40 @@ def _velodyne(label_path: Path) -> Cloud:
 
 
 def _from_label_file(scene: str, cloud: Cloud, path: Path, labelling: Labelling) -> Sweep:
-    semantic = np.fromfile(path, "<u4") & 0xFFFF
+    words = np.fromfile(path, "<u4")
+    semantic = words & 0xFFFF
     lit = any(f.name == "intensity" for f in cloud.fields)
     if len(semantic) != len(cloud):
         raise CloudError(f"{path} has {len(semantic)} labels for {len(cloud)} points")
     intensity = cloud.column("intensity").ravel() if lit else None
-    return Sweep(scene, cloud.coordinates(), *labelling.apply(semantic), intensity)
+    instances = _instances(semantic, words >> 16)
+    return Sweep(scene, cloud.coordinates(), *labelling.apply(semantic), intensity, instances)
+
+
+def _instances(semantic: Ints, numbers: Ints) -> Ints | None:
+    """An individual is a pair of id and number, and the number 0 is none."""
+    pairs = np.where(numbers > 0, semantic.astype(np.int64) << 16 | numbers, -1)
+    return pairs if numbers.any() else None
 
 
 def _from_npz(arrays: dict[str, np.ndarray], own: Labelling | None) -> Sweep:
     scene, xyz = str(arrays["scene"]), np.ascontiguousarray(arrays["xyz"] * arrays["scale"], "f4")
-    if "semantic" not in arrays:
-        return Sweep(scene, xyz, _box_labels(xyz, arrays["boxes"], arrays["box_label"]), None)
+    sensor, boxed = str(arrays.get("sensor", "")), None
+    if "boxes" in arrays:
+        boxed = _from_boxes(scene, xyz, arrays["boxes"], arrays["box_label"])
+        if "semantic" not in arrays:
+            return replace(boxed, sensor=sensor)
     if len(arrays["semantic"]) != len(xyz):
         raise CloudError(
             f"a sweep of {scene} has {len(xyz)} points and {len(arrays['semantic'])} labels"
         )
     labelling = own or BY_SOURCE.get(scene.partition("/")[0], SEMANTIC_KITTI)
-    sweep = Sweep(
-        scene,
-        xyz,
-        *labelling.apply(arrays["semantic"]),
-        arrays.get("intensity", np.zeros(len(xyz))) / 255,
-    )
-    if "boxes" in arrays and not own:
-        sweep.labels[_box_labels(xyz, arrays["boxes"], arrays["box_label"]) == CYCLIST] = CYCLIST
-    return sweep
+    labels, is_ground = labelling.apply(arrays["semantic"])
+    instances = _instances(arrays["semantic"], arrays.get("instance", np.zeros(len(xyz), int)))
+    if boxed and not own:
+        labels[boxed.labels == CYCLIST], instances = CYCLIST, boxed.instances
+    intensity = arrays.get("intensity", np.zeros(len(xyz))) / 255
+    return Sweep(scene, xyz, labels, is_ground, intensity, instances, sensor=sensor)
 
 
 def _from_kitti_object(path: Path) -> Sweep:
@@ -138,12 +153,26 @@ def _from_kitti_object(path: Path) -> Sweep:
         labels.append(_KITTI_TYPES.get(kind, UNKNOWN))
     xyz = _velodyne(path).coordinates()
     scene = f"kitti_object/{path.stem}"
-    return Sweep(scene, xyz, _box_labels(xyz, np.array(boxes), np.array(labels)), None)
+    return _from_boxes(scene, xyz, np.array(boxes), np.array(labels))
 
 
-def _box_labels(xyz: Floats, boxes: Floats, box_labels: Ints) -> Ints:
-    """Outside the boxes nothing is known: they may cover a camera's view only."""
-    labels = np.full(len(xyz), UNKNOWN)
-    for box, label in zip(boxes, box_labels, strict=True):
-        labels[(np.abs((xyz - box[:3]) @ yaw_matrix(box[6])) <= box[3:6] / 2 + 0.1).all(1)] = label
-    return labels
+def _from_boxes(scene: str, xyz: Floats, boxes: Floats, box_labels: Ints) -> Sweep:
+    """Outside the boxes is background, but only where they are complete and none is close."""
+    source, clearance = scene.partition("/")[0], np.full(len(xyz), np.inf, np.float32)
+    instances = np.full(len(xyz), -1)
+    for index, box in enumerate(boxes):
+        rows = np.flatnonzero(np.abs(xyz[:, 0] - box[0]) < box[3:5].max() / 2 + 3)
+        local = (xyz[rows] - box[:3]) @ yaw_matrix(box[6])
+        outside = (np.abs(local) - box[3:6] / 2).max(1)
+        clearance[rows] = np.minimum(clearance[rows], outside)
+        inside = (outside <= _BOX_GROWTH) & (local[:, 2] > _BOX_FLOOR - box[5] / 2)
+        instances[rows[inside]] = index
+    complete = np.full(len(xyz), source != "sustech")
+    if source.startswith("kitti_"):  # the camera's view
+        complete = np.abs(xyz[:, 1]) < 0.8 * xyz[:, 0]
+    elif source == "argoverse1":  # near the road
+        complete = clearance < 2
+    near = np.hypot(xyz[:, 0], xyz[:, 1]) < _LABELLED_RANGE
+    labels = np.where(complete & near & (clearance > _BOX_DOUBT), OTHER, UNKNOWN)
+    labels[instances >= 0] = box_labels[instances[instances >= 0]]
+    return Sweep(scene, xyz, labels, None, None, instances, complete)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from pointsec_ros.offline.simulator.solids import SOLID, Solid, box, rod
+from pointsec_ros.offline.simulator.solids import SOLID, Solid, box, rod, yaw_matrix
 
 
 def _foliage(rng: Generator, height: float, size: tuple[float, float, float]) -> list[Solid]:
@@ -105,3 +105,43 @@ def building(rng: Generator) -> list[Solid]:
         centre = (rng.uniform(-0.5, 0.5) * length, rng.choice([-4, 4]), rng.uniform(0, 3))
         solids.append(box(centre, rng.uniform((0.3, 0.3, 1), (4, 2.5, 4))))
     return solids
+
+
+def bollard(rng: Generator) -> list[Solid]:
+    """Anything upright and about a person's size: a cone, hydrant, meter, pillar or shrub."""
+    height, solids, bottom = rng.uniform(0.6, 2.4), [], -0.1
+    density = SOLID if rng.random() < 0.7 else rng.uniform(3, 20)
+    for top in [*np.sort(rng.uniform(0.1, height, rng.integers(3))), height]:
+        width, depth = np.exp(rng.uniform(-2.6, -0.2) + rng.normal(0, 0.25, 2))
+        size = (width, depth, top - bottom + 0.05)
+        solids.append(box((0, 0, (top + bottom) / 2), size, rng.uniform(1.35, 2), density))
+        bottom = top
+    return solids
+
+
+def cafe(rng: Generator) -> list[Solid]:
+    """A table with chairs, and at times a parasol."""
+    solids = [box((0, 0, 0.73), (0.8, 0.8, 0.05), 1.3), rod((0, 0, 0), (0, 0, 0.7), 0.05)]
+    for yaw in rng.uniform(0, 7, rng.integers(5)):
+        chair = [
+            box((0.7, 0, 0.25), (0.45, 0.45, 0.5), 2, 3),
+            box((0.9, 0, 0.7), (0.05, 0.45, 0.4)),
+        ]
+        solids += [solid.moved(yaw_matrix(yaw)) for solid in chair]
+    if rng.random() < 0.5:
+        open_or_furled = (2.6, 2.6, 0.4) if rng.random() < 0.6 else (0.3, 0.3, 1.5)
+        solids += [rod((0, 0, 0), (0, 0, 2.4), 0.03), box((0, 0, 2.2), open_or_furled, 1.1)]
+    return solids
+
+
+def container(rng: Generator) -> list[Solid]:
+    """A skip, kiosk, stack of goods or shelf, which stands on the ground as no vehicle does."""
+    size = np.exp(rng.uniform((0.2, -0.4, -0.1), (2.2, 0.9, 1.1)))
+    density = SOLID if rng.random() < 0.7 else rng.uniform(1, 6)
+    return [box((0, 0, size[2] / 2 - 0.1), size, rng.uniform(1.6, 2), density)]
+
+
+def mound(rng: Generator) -> list[Solid]:
+    """An earth bank, a heap or a rock."""
+    length, height = np.exp(rng.uniform((0.3, -0.5), (3, 0.9)))
+    return [box((0, 0, 0), (length, height * rng.uniform(2, 5), 2 * height), 1, rng.uniform(8, 50))]

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from pointsec_ros.offline.simulator import furniture, road_users
 from pointsec_ros.offline.simulator.solids import Solid, yaw_matrix
@@ -15,9 +16,10 @@ VEHICLE, PEDESTRIAN, CYCLIST, OTHER = range(4)
 KERB = 0.12
 
 Maker = Callable[[Generator], list[Solid]]
-Kinds = list[tuple[float, Maker, int, float]]  # share, maker, label, and the room that one takes
-_rider = partial(road_users.two_wheeler, ridden=True)
-_parked = partial(road_users.two_wheeler, ridden=False)
+# Share, maker, label, and the room that one takes. No maker stands for people in company.
+Kinds = list[tuple[float, Maker | None, int, float]]
+rider = partial(road_users.two_wheeler, ridden=True)
+parked = partial(road_users.two_wheeler, ridden=False)
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,9 @@ class Street:
     things: list[Thing]
 
 
-def _place(rng: Generator, maker: Maker, label: int, where: tuple[float, ...], yaw: float) -> Thing:
+def place(solids: list[Solid], label: int, where: ArrayLike, yaw: float) -> Thing:
     turn = yaw_matrix(yaw)
-    return Thing(label, [solid.moved(turn, where) for solid in maker(rng)])
+    return Thing(label, [solid.moved(turn, where) for solid in solids])
 
 
 def random_street(rng: Generator, length: float = 120) -> Street:
@@ -43,14 +45,14 @@ def random_street(rng: Generator, length: float = 120) -> Street:
     traffic: Kinds = [
         (5, road_users.car, VEHICLE, 5.6),
         (0.15, road_users.heavy_vehicle, VEHICLE, 13),
-        (4, _rider, CYCLIST, 2.4),
+        (4, rider, CYCLIST, 2.4),
         (1.5, road_users.pedestrian, PEDESTRIAN, 1),
     ]
     pavement: Kinds = [
         (6, road_users.pedestrian, PEDESTRIAN, 1),
-        (0.7, road_users.company, PEDESTRIAN, 2),
-        (2.5, _rider, CYCLIST, 2.4),
-        (1, _parked, OTHER, 2),
+        (0.7, None, PEDESTRIAN, 2),
+        (2.5, rider, CYCLIST, 2.4),
+        (1, parked, OTHER, 2),
         (3, furniture.pole, OTHER, 0.5),
         (1.5, furniture.tree, OTHER, 1.5),
         (2, furniture.fixture, OTHER, 2),
@@ -79,16 +81,16 @@ def random_street(rng: Generator, length: float = 120) -> Street:
         for offset, gap, spread, kinds in lanes:
             for x, maker, label in _along(rng, length, gap, kinds):
                 y = side * offset + rng.normal(0, 0.2 if kinds is traffic else 0.6)
-                yaw = rng.normal(0, 3.0 if label == PEDESTRIAN else spread) + np.pi * rng.integers(
-                    2
-                )
-                things.append(_place(rng, maker, label, (x, y, KERB * (abs(y) > half_width)), yaw))
+                yaw = rng.normal(0, 3.0 if label == PEDESTRIAN else spread)
+                yaw, where = yaw + np.pi * rng.integers(2), (x, y, KERB * (abs(y) > half_width))
+                made = [maker(rng)] if maker else road_users.company(rng)
+                things += [place(solids, label, where, yaw) for solids in made]
     return Street(half_width, things)
 
 
 def _along(
     rng: Generator, length: float, gap: float, kinds: Kinds
-) -> Iterator[tuple[float, Maker, int]]:
+) -> Iterator[tuple[float, Maker | None, int]]:
     shares, x = np.array([kind[0] for kind in kinds]), -length / 2
     while x < length / 2:
         _, maker, label, room = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
@@ -102,5 +104,6 @@ def crowd(rng: Generator, count: int) -> Street:
     for index in range(count):
         distance, bearing = np.sqrt(36 + 3.0 * index), index * np.pi * (3 - np.sqrt(5))
         where = (distance * np.cos(bearing), distance * np.sin(bearing), 0.0)
-        things.append(_place(rng, road_users.pedestrian, PEDESTRIAN, where, rng.uniform(0, 7)))
+        yaw = rng.uniform(0, 7)
+        things.append(place(road_users.pedestrian(rng), PEDESTRIAN, where, yaw))
     return Street(np.inf, things)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pointsec_ros.arrays import Floats
-from pointsec_ros.offline.simulator.solids import SOLID, Solid, box, rod, yaw_matrix
+from pointsec_ros.offline.simulator.solids import SOLID, Solid, bounds, box, pack, rod, yaw_matrix
 
 
 def _limb(start: Floats, end: Floats, length: float, bend: float, radius: float) -> list[Solid]:
@@ -164,10 +164,64 @@ def heavy_vehicle(rng: Generator) -> list[Solid]:
     return solids + [_wheel(x * length, y, 0.48, 0.32) for x in (-0.28, 0.34) for y in sides]
 
 
-def company(rng: Generator) -> list[Solid]:
+def company(rng: Generator) -> list[list[Solid]]:
     """Two or three people side by side."""
     return [
-        solid.moved(yaw_matrix(rng.normal(0, 0.02)), (ahead, 0.62 * place, 0))
+        [
+            s.moved(yaw_matrix(rng.normal(0, 0.02)), (ahead, 0.62 * place, 0))
+            for s in pedestrian(rng)
+        ]
         for place, ahead in enumerate(rng.normal(0, 0.15, rng.integers(2, 4)))
-        for solid in pedestrian(rng)
     ]
+
+
+def long_vehicle(rng: Generator) -> list[Solid]:
+    """A lorry with one or two trailers, or a bendy bus: up to 26 m."""
+    length, height, bus = rng.uniform(13, 26), rng.uniform(3, 4), rng.random() < 0.3
+    cab, floor = (0.0, 0.3) if bus else (rng.uniform(2.2, 3.5), rng.uniform(0.9, 1.3))
+    units = 2 if bus or length > 18 else 1
+    unit, gap = (length - cab) / units, 0.1 if bus else rng.uniform(0.4, 1)
+    top = height if bus or rng.random() < 0.8 else floor + rng.uniform(0.3, 1.2)
+    roundness = 1.68 if rng.random() < 0.85 else 1.25  # a tanker
+    solids = [] if bus else [box((length / 2 - cab / 2, 0, 1.8), (cab, 2.45, 2.8), 1.6)]
+    for start in np.arange(units) * unit - length / 2:
+        middle = start + (unit - gap) / 2
+        solids += [
+            box((middle, 0, (top + floor) / 2), (unit - gap, 2.55, top - floor), roundness),
+            box((start + unit / 2, 0, 0.8), (unit, 1.1, 0.4)),
+        ]
+        axles = start + np.array([1.2, 2.5, unit - 0.8])
+        solids += [_wheel(x, y, 0.5, 0.4) for x in axles for y in (-1.05, 1.05)]
+    return solids
+
+
+def pickup(rng: Generator) -> list[Solid]:
+    length, width, belt, height = rng.uniform((4.8, 1.75, 1.0, 1.7), (6.2, 2.1, 1.35, 2.05))
+    cabin, glass = length * rng.uniform(0.3, 0.45), rng.uniform(0.3, 4)
+    solids = [
+        box((0, 0, belt / 2 + 0.17), (length, width, belt - 0.34), 1.6),
+        box((0.4, 0, belt), (cabin, width - 0.1, 2 * (height - belt)), 1.4, glass),
+        box((0.3, 0, height - 0.05), (0.7 * cabin, width - 0.4, 0.1), 1.4),
+    ]
+    sides = (0.14 - width / 2, width / 2 - 0.14)
+    return solids + [_wheel(x * length, y, 0.38, 0.26) for x in (-0.28, 0.32) for y in sides]
+
+
+def own_body(rng: Generator, height: float) -> list[Solid]:
+    """What carries a sensor at (0, 0, height): a robot, a car or a lorry, with a few fittings."""
+    if height < 1.5:
+        size = rng.uniform((0.3, 0.3, 0.4 * height), (1.2, 0.8, height - 0.08))
+        solids = [box((rng.uniform(-0.3, 0.05) * size[0], 0, size[2] / 2), size, 1.6)]
+    else:
+        solids = heavy_vehicle(rng) if height > 2.7 else car(rng)
+        low, high = bounds(pack(solids))
+        squeeze = np.diag([1, 1, min(1.1, (height - rng.uniform(0.08, 0.45)) / high[2])])
+        ahead = high[0] - rng.uniform(0.5, 2) if height > 2.7 else rng.uniform(-0.6, 0.5)
+        solids, size = [solid.moved(squeeze, (-ahead, 0, 0)) for solid in solids], high - low
+    for _ in range(rng.integers(5)):  # masts, aerials, cameras and mirrors
+        x, y = rng.uniform(-0.55, 0.55, 2) * size[:2].clip(max=2.4)
+        top = np.array([x, y, height + rng.uniform(-0.3, 0.4)])
+        if np.hypot(x, y) > 0.25:
+            solids.append(rod((x, y, 0.6 * height), top, rng.uniform(0.01, 0.04)))
+            solids.append(box(top, rng.uniform(0.05, 0.25, 3), 1.4))
+    return solids

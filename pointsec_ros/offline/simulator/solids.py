@@ -50,58 +50,71 @@ def rod(start: ArrayLike, end: ArrayLike, radius: float, density: float = SOLID)
     return Solid(first + along, np.column_stack([across, along]), 1.0, 0.0, density)
 
 
-def cast(solids: list[Solid], rays: Floats, ranges: Floats, seed: int) -> Ints:
-    """Shorten `ranges` (beams, azimuths) to the first hit from the origin; give its solid or -1.
+def pack(solids: list[Solid]) -> Floats:
+    """(solids, 15): the centre, the axes by rows, and then radius, z_weight and density."""
+    rows = [(*s.centre, *s.axes.flat, s.radius, s.z_weight, s.density) for s in solids]
+    return np.array(rows).reshape(-1, 15)
 
-    The azimuths of `rays` (beams, azimuths, 3) go evenly once round, from -pi.
+
+def placed(packed: Floats, matrix: Floats, shift: ArrayLike) -> Floats:
+    """As `Solid.moved`, of packed solids."""
+    axes = (matrix @ packed[:, 3:12].reshape(-1, 3, 3)).reshape(-1, 9)
+    return np.hstack([packed[:, :3] @ matrix.T + np.asarray(shift), axes, packed[:, 12:]])
+
+
+def bounds(packed: Floats) -> tuple[Floats, Floats]:
+    """The lowest and the highest corner of a box around the solids."""
+    reach = np.abs(packed[:, 3:12].reshape(-1, 3, 3)).sum(2)
+    return (packed[:, :3] - reach).min(0), (packed[:, :3] + reach).max(0)
+
+
+def cast(packed: Floats, rays: Floats, azimuths: Floats, ranges: Floats, seed: int) -> Ints:
+    """Shorten `ranges` to the first hit from the origin, and give its solid or -1.
+
+    The unit `rays` (N, 3) come in the order of their `azimuths`, from -pi to pi.
     """
-    hits = np.full(ranges.shape, -1, np.int32)
-    if solids:
-        centres, axes = np.array([s.centre for s in solids]), np.array([s.axes for s in solids])
-        forms = np.array([(s.radius, s.z_weight, s.density) for s in solids])
-        reach = np.sqrt((np.abs(axes[:, :2]).sum(2) ** 2).sum(1))
-        _cast(centres, np.linalg.inv(axes), forms, reach, rays, ranges, hits, seed)
+    hits, axes = np.full(len(rays), -1, np.int32), packed[:, 3:12].reshape(-1, 3, 3)
+    reach = np.sqrt((np.abs(axes[:, :2]).sum(2) ** 2).sum(1))
+    distance, bearing = np.hypot(packed[:, 0], packed[:, 1]), np.arctan2(packed[:, 1], packed[:, 0])
+    spread = np.where(distance > reach, np.arcsin(reach / np.maximum(distance, reach)), np.pi)
+    edges = (bearing + np.array([[-1], [1]]) * spread + np.pi) / (2 * np.pi)
+    spans = azimuths.searchsorted((edges % 1 * 2 * np.pi - np.pi).astype(azimuths.dtype))
+    spans += np.floor(edges).astype(int) * len(rays)
+    _cast(packed, np.linalg.inv(axes), spans, rays, ranges, hits, seed)
     return hits
 
 
 @njit(cache=True, error_model="numpy")
 def _cast(
-    centres: Floats,
+    packed: Floats,
     inverses: Floats,
-    forms: Floats,
-    reach: Floats,
+    spans: Ints,
     rays: Floats,
     ranges: Floats,
     hits: Ints,
     seed: int,
 ) -> None:
     np.random.seed(seed)  # noqa: NPY002 (this is Numba's own generator)
-    beams, azimuths = ranges.shape
-    way = np.empty(3)
-    for index, centre in enumerate(centres):
-        inverse, (radius, z_weight, density) = inverses[index], forms[index]
-        eye = -(inverse * centre).sum(1)
-        distance = np.hypot(centre[0], centre[1])
-        spread = np.arcsin(reach[index] / distance) if distance > reach[index] else np.pi
-        first = int((np.arctan2(centre[1], centre[0]) - spread + 3 * np.pi) / 2 / np.pi * azimuths)
-        for step in range(min(int(spread / np.pi * azimuths) + 3, azimuths)):
-            column = (first + step) % azimuths
-            for beam in range(beams):
-                ray = rays[beam, column]
-                enter, leave = 0.0, ranges[beam, column]
-                for axis in range(3):
-                    row = inverse[axis]
-                    way[axis] = row[0] * ray[0] + row[1] * ray[1] + row[2] * ray[2]
-                    one, other = (-1 - eye[axis]) / way[axis], (1 - eye[axis]) / way[axis]
-                    enter, leave = max(enter, min(one, other)), min(leave, max(one, other))
-                if enter >= leave:
-                    continue
-                a = way[0] ** 2 + way[1] ** 2 + z_weight * way[2] ** 2
-                b = way[0] * eye[0] + way[1] * eye[1] + z_weight * way[2] * eye[2]
-                c = eye[0] ** 2 + eye[1] ** 2 + z_weight * eye[2] ** 2 - radius**2
-                if b * b <= a * c:
-                    continue
-                root = np.sqrt(b * b - a * c)
-                enter = max(enter, (-b - root) / a) - np.log(np.random.random()) / density  # noqa: NPY002
-                if enter < min(leave, (-b + root) / a):
-                    ranges[beam, column], hits[beam, column] = enter, index
+    way, count = np.empty(3), len(rays)
+    for index, inverse in enumerate(inverses):
+        radius, z_weight, density = packed[index, 12:]
+        eye = -(inverse * packed[index, :3]).sum(1)
+        for step in range(spans[0, index], spans[1, index]):
+            i = step + count if step < 0 else step - count if step >= count else step
+            enter, leave = 0.0, ranges[i]
+            x, y, z = rays[i, 0], rays[i, 1], rays[i, 2]
+            for axis in range(3):
+                way[axis] = inverse[axis, 0] * x + inverse[axis, 1] * y + inverse[axis, 2] * z
+                one, other = (-1 - eye[axis]) / way[axis], (1 - eye[axis]) / way[axis]
+                enter, leave = max(enter, min(one, other)), min(leave, max(one, other))
+            if enter >= leave:
+                continue
+            a = way[0] ** 2 + way[1] ** 2 + z_weight * way[2] ** 2
+            b = way[0] * eye[0] + way[1] * eye[1] + z_weight * way[2] * eye[2]
+            c = eye[0] ** 2 + eye[1] ** 2 + z_weight * eye[2] ** 2 - radius**2
+            if b * b <= a * c:
+                continue
+            root = np.sqrt(b * b - a * c)
+            enter = max(enter, (-b - root) / a) - np.log(np.random.random()) / density  # noqa: NPY002
+            if enter < min(leave, (-b + root) / a):
+                ranges[i], hits[i] = enter, index
