@@ -17,7 +17,7 @@ from pointsec_ros.compute.tuning import Graphed, Step, Tuning, bucket_size, in_b
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
-from pointsec_ros.latent.recognition import Recognition, class_logits, point_components
+from pointsec_ros.latent.recognition import Recognition, point_components
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, Config, find_bundle, read_config
 from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.networks.weights import load_weights, write_bundle
@@ -25,8 +25,11 @@ from pointsec_ros.purify.noise import Draw, noise_source
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.purify.purifier import Purifier
 from pointsec_ros.purify.schedule import Schedule, find_schedule
+from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.domains import domain_of
+from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.objects import Objects, sample_batch
+from pointsec_ros.scene.segmenter import Segmenter
 
 __all__ = ["Model", "Purify", "Recognition", "load_model", "unpurified"]
 Purify = Callable[[Objects], Tensor]  # from normalised objects to their purified points
@@ -46,6 +49,8 @@ class Model(nn.Module):
         super().__init__()
         self.config, self.domain = config, domain_of(config)
         self.schedule = find_schedule(schedule, config)
+        widths = config.segmenter
+        self.segmenter = Segmenter(len(config.classes), widths) if widths else None
         self.purifier = Purifier(config)
         self.encoder = Encoder(config)
         self.point_flow = PointFlow(config.code)
@@ -110,11 +115,11 @@ class Model(nn.Module):
         return placement.restore(purify(normalised))
 
     def recognise(
-        self, objects: Objects, log_chances: Tensor | None = None, *, purify: bool = True
+        self, objects: Objects, chances: Tensor | None = None, *, purify: bool = True
     ) -> Recognition:
-        """`log_chances` (B, classes) is what the stage that proposed the objects made of them."""
+        """`chances` (B, classes) is what the segmenter made of the objects, if it proposed them."""
         points, encoding = self._in_batches(objects, self.purifying() if purify else unpurified)
-        scores, classes = class_logits(encoding.class_scores, log_chances).softmax(1).max(1)
+        scores, classes = self.class_logits(encoding.class_scores, chances).softmax(1).max(1)
         return Recognition(
             points=points,
             distinct=objects.distinct,
@@ -125,6 +130,14 @@ class Model(nn.Module):
             components=point_components(encoding, classes, self.part_owners, self.config.points),
             tampered=torch.zeros_like(classes, dtype=torch.bool),
         )
+
+    def class_logits(self, class_scores: Tensor, chances: Tensor | None) -> Tensor:
+        if self.segmenter and chances is not None:
+            return self.segmenter.fuse(chances, class_scores)
+        return class_scores
+
+    def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:
+        return (self.segmenter or self.domain.clusters)(xyz, ground)
 
     def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
         """Purify every point of objects of any size: object i is xyz[starts[i]:starts[i + 1]]."""
@@ -142,6 +155,9 @@ class Model(nn.Module):
         twin = copy.copy(self)
         twin.schedule = schedule
         return twin
+
+    def drop_segmenter(self) -> None:
+        self.segmenter, self.config = None, self.config.model_copy(update={"segmenter": None})
 
     def save(self, folder: Path) -> None:
         write_bundle(folder, self.config, self)

@@ -22,6 +22,7 @@ from pointsec_ros.latent.perception import Perception, Scene
 from pointsec_ros.latent.recognition import Recognition
 from pointsec_ros.model import load_model
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
+from pointsec_ros.scene.body import own_body
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground, fit_surface
 from pointsec_ros.scene.mount import AUTO, Frame, Mount
@@ -34,7 +35,8 @@ __all__ = ["Perceiver", "Perception", "Scene"]
 class Perceiver:
     """Ground, objects, purification and classes. The first arguments are `load_model`'s.
 
-    `up` and `origin` say how the cloud's frame lies: see docs/vehicle.md.
+    `up` and `origin` say how the cloud's frame lies: see docs/mounts.md. `body` is a box
+    whose points belong to the vehicle itself, for the rare one that the segmenter does not see so.
     """
 
     def __init__(
@@ -47,9 +49,10 @@ class Perceiver:
         *,
         up: str = AUTO,
         origin: str = AUTO,
+        body: str = AUTO,
     ) -> None:
         keep_freed_memory()
-        self._mount = Mount(up, origin)
+        self._mount, self._body = Mount(up, origin), own_body(body)
         self.model = load_model(model, device, schedule, seed)
         self.model.tune(tuning)
         graphs = tuning.graphs and self.model.device.type == "cuda"
@@ -111,26 +114,24 @@ class Perceiver:
             logging.getLogger(__name__).warning("the cloud is empty: it has no points")
         device = self.model.device
         if frame := self.model.domain.frame(self._mount, cloud):
-            return upload(frame.enter(cloud.coordinates(np.float64)), device), frame
-        data, step, offsets = cloud.float_records()
-        return kernels.unpack(upload(data, device), len(cloud), step, offsets), None
+            xyz = upload(frame.enter(cloud.coordinates(np.float64)), device)
+        else:
+            data, step, offsets = cloud.float_records()
+            xyz = kernels.unpack(upload(data, device), len(cloud), step, offsets)
+        return self._body.blank(xyz, frame) if self._body else xyz, frame
 
     def find_ground(self, xyz: Tensor) -> Ground:
         return self.model.domain.ground(xyz, self._fit_surface)
 
     def propose(self, xyz: Tensor, ground: Ground) -> Clusters:
         """Which points make up each object."""
-        return self.model.domain.clusters(xyz, ground)
+        return self.model.cut_out(xyz, ground)
 
     def sample(self, xyz: Tensor, ground: Ground, clusters: Clusters) -> Objects:
         return sample_clusters(xyz, ground, clusters, self.model.config.points)
 
     def classify(self, objects: Objects, clusters: Clusters, *, purify: bool = True) -> Recognition:
-        return self.model.recognise(objects, self.log_chances(clusters), purify=purify)
-
-    def log_chances(self, _clusters: Clusters) -> Tensor | None:
-        """(B, classes): what proposing the objects already said of them. Distance says nothing."""
-        return None
+        return self.model.recognise(objects, clusters.chances, purify=purify)
 
 
 def _as_cloud(xyz: ArrayLike) -> Cloud:

@@ -20,11 +20,6 @@ class Recognition:
     tampered: Tensor  # (B,) bool
 
 
-def class_logits(class_scores: Tensor, log_chances: Tensor | None) -> Tensor:
-    """(B, classes), from the mixture's scores and what the stage that proposed each object said."""
-    return class_scores if log_chances is None else class_scores + log_chances
-
-
 def point_components(encoding: Encoding, classes: Tensor, part_owners: Tensor, size: int) -> Tensor:
     """(B, size): each point's likeliest part among those of its class, or else that class."""
     if encoding.part_scores is None:

@@ -56,6 +56,8 @@ class Config(Strict):
     code: PositiveInt
     denoiser: Denoising
     encoder: Network
+    # The segmenter's width at each of its levels. Without one, distance alone makes the objects.
+    segmenter: Annotated[tuple[PositiveInt, ...], Field(min_length=5, max_length=5)] | None = None
 
     @property
     def spread(self) -> int:

@@ -28,7 +28,7 @@ class Columns:
 
 def padded_rows(count: int) -> int:
     """Matrix libraries compile and keep a routine for each size, so few sizes should occur."""
-    step = max(64, 1 << max(count.bit_length() - 4, 0))
+    step = max(32, 1 << max(count.bit_length() - 4, 0))
     return (count // step + 1) * step
 
 
@@ -51,6 +51,12 @@ def find_columns(xyz: Tensor, heights: Tensor, nodes: Tensor) -> Columns:
     _launch("fill_voxels", count, spots, heights, grids, masks, voxels)
     _launch("describe_columns", sizes[0], cells, masks, traits, middles)
     return Columns(traits, middles, levels, voxels)
+
+
+def filled_parts(traits: Tensor) -> Tensor:
+    """(rows, BANDS): how many of each voxel's 32 parts hold a point."""
+    halves = traits[:, : 4 * BANDS].view(-1, BANDS, 4)[..., :2]
+    return halves.square().square().round().sum(2)
 
 
 def group_votes(places: Tensor, reach: Tensor, doubt: Tensor) -> Tensor:

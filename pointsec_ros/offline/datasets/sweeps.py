@@ -1,7 +1,8 @@
 """Labelled sweeps, from SemanticKITTI's and KITTI's own folders or from `.npz` files."""
 
 import glob
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from pointsec_ros.offline.datasets.labelling import (
     Labelling,
     own_labelling,
 )
-from pointsec_ros.offline.simulator.layout import CYCLIST, OTHER, PEDESTRIAN, VEHICLE
+from pointsec_ros.offline.simulator.layout import CLASSES, CYCLIST, OTHER, PEDESTRIAN, VEHICLE
 from pointsec_ros.offline.simulator.solids import yaw_matrix
 
 _KITTI_TYPES = {
@@ -44,6 +45,9 @@ class Sweep:
     instances: Ints | None = None  # each point's individual or -1, where they are told apart
     complete: Bools | None = None  # where no road user went unlabelled, if not everywhere
     sensor: str = ""
+    classes: tuple[str, ...] = CLASSES
+    number: int = -1  # of its frame in the scene
+    tracks: Sequence[str] = ()  # of its boxes; without them, `instances` hold from sweep to sweep
 
 
 def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
@@ -51,7 +55,7 @@ def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
     for path in sorted(root.glob("sweeps/**/*.npz")):
         with np.load(path) as file:
             if file["split"] == split and ("semantic" in file or "boxes" in file):
-                yield _from_npz(dict(file), own)
+                yield replace(_from_npz(dict(file), own), number=_number(path))
     labelling = own or SEMANTIC_KITTI
     for path in sorted(root.glob("sequences/*/labels/*.label")):
         sequence = path.parents[1].name
@@ -94,6 +98,10 @@ def labelled_drive(
     )
 
 
+def _number(path: Path) -> int:
+    return int(digits[0]) if (digits := re.search(r"\d+$", path.stem)) else -1
+
+
 def _velodyne(label_path: Path) -> Cloud:
     """The cloud file of the same name, in any format."""
     folder = label_path.parents[1] / "velodyne"
@@ -111,7 +119,8 @@ def _from_label_file(scene: str, cloud: Cloud, path: Path, labelling: Labelling)
         raise CloudError(f"{path} has {len(semantic)} labels for {len(cloud)} points")
     intensity = cloud.column("intensity").ravel() if lit else None
     instances = _instances(semantic, words >> 16)
-    return Sweep(scene, cloud.coordinates(), *labelling.apply(semantic), intensity, instances)
+    sweep = Sweep(scene, cloud.coordinates(), *labelling.apply(semantic), intensity, instances)
+    return replace(sweep, classes=labelling.classes, number=_number(path))
 
 
 def _instances(semantic: Ints, numbers: Ints) -> Ints | None:
@@ -125,8 +134,9 @@ def _from_npz(arrays: dict[str, np.ndarray], own: Labelling | None) -> Sweep:
     sensor, boxed = str(arrays.get("sensor", "")), None
     if "boxes" in arrays:
         boxed = _from_boxes(scene, xyz, arrays["boxes"], arrays["box_label"])
+        boxed = replace(boxed, sensor=sensor, tracks=[*map(str, arrays.get("box_track", ()))])
         if "semantic" not in arrays:
-            return replace(boxed, sensor=sensor)
+            return boxed
     if len(arrays["semantic"]) != len(xyz):
         raise CloudError(
             f"a sweep of {scene} has {len(xyz)} points and {len(arrays['semantic'])} labels"
@@ -137,7 +147,9 @@ def _from_npz(arrays: dict[str, np.ndarray], own: Labelling | None) -> Sweep:
     if boxed and not own:
         labels[boxed.labels == CYCLIST], instances = CYCLIST, boxed.instances
     intensity = arrays.get("intensity", np.zeros(len(xyz))) / 255
-    return Sweep(scene, xyz, labels, is_ground, intensity, instances, sensor=sensor)
+    return Sweep(
+        scene, xyz, labels, is_ground, intensity, instances, None, sensor, labelling.classes
+    )
 
 
 def _from_kitti_object(path: Path) -> Sweep:

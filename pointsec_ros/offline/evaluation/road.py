@@ -1,62 +1,78 @@
-"""Ground, classes from whole sweeps, and classes of cut-out objects, against human labels."""
+"""Road users and ground in whole sweeps, against human labels."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from tqdm import tqdm
 
-from pointsec_ros.arrays import Bools
+from pointsec_ros.arrays import Bools, Ints
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.offline.datasets.census import RANGE, Census
 from pointsec_ros.offline.datasets.labelling import UNKNOWN
 from pointsec_ros.offline.datasets.sweeps import Sweep
 from pointsec_ros.offline.evaluation import peers
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
 from pointsec_ros.pipeline import Perceiver
 
-RANGE = 30.0  # metres
-
 
 def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table]:
-    """Over the sweeps in which every point is labelled."""
+    """Road users over all labelled sweeps, and ground over those with a label for every point."""
     ground: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
-    names = perceive.model.classes
-    overlap = np.zeros((len(names) - 1, 3))
-    patchworks = defaultdict[str, peers.Patchwork](peers.Patchwork)
+    names, patchworks = perceive.model.classes, defaultdict[str, peers.Patchwork](peers.Patchwork)
+    tallies: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names) - 1, 3), int))
     for sweep in tqdm(sweeps, "sweeps", disable=None):
+        if sweep.classes != tuple(names):
+            raise PointSecError(
+                f"the labels name {', '.join(sweep.classes)}, but the model {', '.join(names)}"
+            )
+        scene, known = perceive(sweep.xyz), sweep.labels != UNKNOWN
+        said = np.array([*map(names.index, scene.labels)], int)
+        tallies[sweep.sensor] += Census(sweep, len(names)).tally(scene.point_object, said)
         if sweep.is_ground is None:
             continue
-        scene, known = perceive(sweep.xyz), sweep.labels != UNKNOWN
         found = {"PointSec": scene.is_ground}
         if peers.installed() and sweep.intensity is not None:
-            found["Patchwork++"] = patchworks[sweep.scene](
-                np.column_stack([sweep.xyz, sweep.intensity])
-            )
+            xyzi = np.column_stack([sweep.xyz, sweep.intensity])
+            found["Patchwork++"] = patchworks[sweep.scene](xyzi)
         for name, is_ground in found.items():
             for group in (sweep.scene, "all"):
                 ground[group][name] += _f1_terms(is_ground[known], sweep.is_ground[known])
-        classes = np.array([*map(names.index, scene.labels), len(overlap)])[scene.point_object]
-        near = known & (np.hypot(sweep.xyz[:, 0], sweep.xyz[:, 1]) <= RANGE)
-        for label in range(len(overlap)):
-            said, true = classes[near] == label, sweep.labels[near] == label
-            overlap[label] += (said & true).sum(), said.sum(), true.sum()
-    if not ground:
-        return
-    rows: list[dict[str, Cell]] = [
-        {"scene": group, **{name: percent(*terms) for name, terms in ground[group].items()}}
-        for group in sorted(ground, key="all".__eq__)
-    ]
-    yield Table("Ground, F1 per point (%)", rows)
-    rows = [
+    if tallies:
+        title = f"Road users within {RANGE:.0f} m, counted as objects"
+        yield Table(title, score_rows(np.sum([*tallies.values()], 0), names))
+    if len(tallies) > 1:
+        by_sensor = [
+            {"sensor": sensor, **row}
+            for sensor in sorted(tallies)
+            for row in score_rows(tallies[sensor], names)
+            if row["labelled"] or row["false"]
+        ]
+        yield Table("Road users, for each sensor", by_sensor)
+    if ground:
+        rows: list[dict[str, Cell]] = [
+            {"scene": group, **{name: percent(*terms) for name, terms in ground[group].items()}}
+            for group in sorted(ground, key="all".__eq__)
+        ]
+        yield Table("Ground, F1 per point (%)", rows)
+
+
+def score_rows(tally: Ints, classes: Sequence[str]) -> list[dict[str, Cell]]:
+    return [
         {
             "class": name,
-            "points": int(true),
-            "IoU": percent(both, said + true - both),
-            "precision": percent(both, said),
-            "recall": percent(both, true),
+            "labelled": int(counted),
+            "false": int(false),
+            "precision": _share(found, found + false),
+            "recall": _share(found, counted),
+            "F1": _share(2 * found, found + false + counted),
         }
-        for name, (both, said, true) in zip(names, overlap, strict=False)
+        for name, (found, false, counted) in zip(classes, tally, strict=False)
     ]
-    yield Table(f"Classes from whole sweeps, per point within {RANGE:.0f} m (%)", rows)
+
+
+def _share(part: int, whole: int) -> float | None:
+    return round(float(part / whole), 3) if whole else None
 
 
 def _f1_terms(said: Bools, true: Bools) -> np.ndarray:

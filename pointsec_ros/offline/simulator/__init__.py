@@ -1,1 +1,1 @@
-"""A ray-cast simulator of streets and other places, for training, tests, the demo and the benchmark."""
+"""A ray-cast simulator of streets and other places, for training, tests and demos."""

@@ -139,12 +139,12 @@ def _busy_street(rng: Generator, lane: float) -> _Site:
 def _open_place(rng: Generator, lane: float) -> _Site:
     """A square, a car park or a lorry park."""
     site, way = _Site(Street(np.inf, []), rng, lane), rng.uniform(0, 7)
-    radius = rng.uniform(20, 50)
+    radius, aligned = rng.uniform(20, 50), rng.random() < 0.5
     site.scatter(LORRIES, int(rng.choice([0, 2, 8])), radius, way)
     for _ in range(rng.integers(6)):
         site.row(CARS, rng.uniform(2.3, 2.9), int(rng.integers(3, 12)), site.somewhere(radius), way)
     site.beside([(1, furniture.barrier, OTHER), (1, furniture.building, OTHER)], 5)
-    site.scatter(SURROUNDS, int(rng.integers(10, 60)), 1.3 * radius, rng.choice([way, None]))
+    site.scatter(SURROUNDS, int(rng.integers(10, 60)), 1.3 * radius, way if aligned else None)
     site.scatter([*CARS, *PEOPLE, *PEOPLE, *FITTINGS], int(rng.integers(10, 70)), radius)
     return site
 

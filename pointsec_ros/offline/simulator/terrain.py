@@ -1,16 +1,16 @@
 """Random labelled sweeps: any place, through any sensor, on hills, banks and wet roads."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.random import Generator
 
 from pointsec_ros.arrays import Floats
+from pointsec_ros.offline.datasets.examples import SIMULATED
+from pointsec_ros.offline.datasets.sweeps import Sweep
 from pointsec_ros.offline.simulator.places import random_place
-from pointsec_ros.offline.simulator.scanner import Scan, random_sensor, scan
+from pointsec_ros.offline.simulator.scanner import random_sensor, scan
 
 
-def random_scan(rng: Generator) -> Scan:
+def random_sweep(rng: Generator) -> Sweep:
     sensor = random_sensor(rng)
     seen = scan(random_place(rng, sensor.height), sensor, rng)
     xyz = seen.xyz
@@ -21,7 +21,7 @@ def random_scan(rng: Generator) -> Scan:
         rough = seen.is_ground & (np.abs(xyz[:, 1]) > rng.uniform(3, 12))
         xyz[rough, 2] += rng.exponential(rng.uniform(0.01, 0.08), rough.sum()).astype(np.float32)
     xyz[:, 2] += _relief(xyz[:, 0], xyz[:, 1], rng)
-    return replace(seen, xyz=xyz)
+    return Sweep(SIMULATED, xyz, seen.labels, seen.is_ground, instances=seen.things)
 
 
 def _relief(x: Floats, y: Floats, rng: Generator) -> Floats:

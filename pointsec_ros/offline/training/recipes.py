@@ -24,6 +24,8 @@ class Recipe:
     attacked_share: float  # of each batch that trains the encoder
     purified_share: float  # of each batch that trains the encoder
     adversarial_steps: int = 0  # of the denoiser again, on road objects under attack
+    segmenter: tuple[int, ...] | None = None  # its widths
+    segmenter_steps: int = 0
 
 
 def _network(width: int, summary: int, *levels: tuple[int, int, int, int]) -> Network:
@@ -57,6 +59,8 @@ RECIPES = {
         attacked_share=0.35,
         purified_share=0.75,
         adversarial_steps=6000,
+        segmenter=(32, 48, 64, 80, 96),
+        segmenter_steps=24000,
     ),
     "modelnet40": Recipe(
         metric=False,

@@ -3,11 +3,11 @@
 import numba
 from torch import Tensor
 
-from pointsec_ros.compute.kernels.cpu import grid, points
+from pointsec_ros.compute.kernels.cpu import columns, grid, points
 
 # Torch's threads are OpenMP's too, and Open3D brings a TBB that Numba would warn of.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
-_KERNELS = vars(grid) | vars(points)
+_KERNELS = vars(columns) | vars(grid) | vars(points)
 
 
 def launch(name: str, count: int, *arguments: Tensor | int) -> None:

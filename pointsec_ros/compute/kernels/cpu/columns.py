@@ -126,9 +126,11 @@ def follow_votes(count: int, votes: Floats, leaders: Ints) -> None:
         nearest, leaders[i] = votes[i, 3] * votes[i, 3], i
         for step in (-1, 1):
             j = i + step
-            while 0 <= j < count and (squared := (votes[j, 0] - votes[i, 0]) ** 2) < nearest:
+            while 0 <= j < count and (votes[j, 0] - votes[i, 0]) ** 2 < nearest:
                 if votes[j, 4] < votes[i, 4] or (votes[j, 4] == votes[i, 4] and j < i):
-                    squared += (votes[j, 1] - votes[i, 1]) ** 2 + (votes[j, 2] - votes[i, 2]) ** 2
+                    x, y = votes[j, 0] - votes[i, 0], votes[j, 1] - votes[i, 1]
+                    z = votes[j, 2] - votes[i, 2]
+                    squared = x * x + (y * y + z * z)
                     if squared < nearest:
                         nearest, leaders[i] = squared, j
                 j += step

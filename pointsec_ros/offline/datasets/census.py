@@ -1,14 +1,11 @@
 """Road users counted as objects, as a subscriber counts them, against human labels."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.offline.datasets.instances import road_user_instances
 from pointsec_ros.offline.datasets.labelling import UNKNOWN
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.offline.evaluation.tables import Cell
 
 RANGE, LEAST_POINTS = 40.0, 20  # metres and points, for a road user to count
 
@@ -18,16 +15,16 @@ class Census:
 
     def __init__(self, sweep: Sweep, classes: int) -> None:
         self._sweep, self._background = sweep, classes - 1
-        self._instances, self.labels = road_user_instances(sweep, self._background)
-        self._sizes, near = _measure(sweep.xyz, self._instances, len(self.labels))
+        self.instances, self.labels = road_user_instances(sweep, self._background)
+        self._sizes, near = _measure(sweep.xyz, self.instances, len(self.labels))
         self.counted = near & (self._sizes >= LEAST_POINTS) & (self.labels != UNKNOWN)
 
     def match(self, point_object: Ints, objects: int) -> tuple[Ints, Bools]:
         """For each object, the counted road user that it is or -1, and whether it can be false."""
         sizes, near = _measure(self._sweep.xyz, point_object, objects)
-        both = (point_object >= 0) & (self._instances >= 0)
+        both = (point_object >= 0) & (self.instances >= 0)
         shared = np.zeros((objects, len(self.labels)))
-        np.add.at(shared, (point_object[both], self._instances[both]), 1)
+        np.add.at(shared, (point_object[both], self.instances[both]), 1)
         same = (2 * shared > sizes[:, None] + self._sizes - shared) & self.counted
         judged = near & (2 * shared[:, ~self.counted].sum(1) <= sizes)
         if self._sweep.complete is not None:
@@ -41,24 +38,6 @@ class Census:
         found = np.append(self.labels, UNKNOWN)[matched] == said
         groups = said[found], said[judged & ~found], self.labels[self.counted]
         return np.stack([np.bincount(g, minlength=self._background + 1)[:-1] for g in groups], 1)
-
-
-def score_rows(tally: Ints, classes: Sequence[str]) -> list[dict[str, Cell]]:
-    return [
-        {
-            "class": name,
-            "labelled": int(counted),
-            "false": int(false),
-            "precision": _share(found, found + false),
-            "recall": _share(found, counted),
-            "F1": _share(2 * found, found + false + counted),
-        }
-        for name, (found, false, counted) in zip(classes, tally, strict=False)
-    ]
-
-
-def _share(part: int, whole: int) -> float | None:
-    return round(float(part / whole), 3) if whole else None
 
 
 def _measure(xyz: Floats, owners: Ints, count: int) -> tuple[Ints, Bools]:

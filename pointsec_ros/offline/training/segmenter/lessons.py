@@ -1,0 +1,113 @@
+"""An endless supply of wedges, real and simulated."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from pointsec_ros.arrays import Floats
+from pointsec_ros.offline.datasets.examples import SIMULATED, Example
+from pointsec_ros.offline.datasets.labelling import UNKNOWN
+from pointsec_ros.offline.datasets.sweeps import Sweep
+from pointsec_ros.offline.simulator import places
+from pointsec_ros.offline.simulator.terrain import random_sweep
+from pointsec_ros.offline.training.segmenter.pasting import Built, Donor, Scanned, paste
+from pointsec_ros.offline.training.segmenter.wedges import Rays, Standing, vary
+
+_REAL_SHARE = 0.65  # of the wedges
+_BUILT_SHARE = 0.45  # of the pasted objects
+_SIMULATED_USES, _SIMULATED_KEPT, _BUILT_KEPT = 16, 400, 3000
+_LEAST_POINTS, _LARGEST_LOOK_ALIKE = 40, 7.0  # of a real donor; metres
+_BUILT = [
+    (share * weight, maker, label)
+    for weight, mix in [
+        (5, places.PEOPLE),
+        (8, places.PEOPLE[1:]),
+        (0.7, places.CARS),
+        (0.7, places.LORRIES),
+        (2.2, places.FITTINGS),
+        (0.3, places.SURROUNDS[:-1]),
+    ]
+    for share, maker, label in mix
+]
+
+
+class Lessons:
+    """The simulator knows only the shipped classes, so it can be left out."""
+
+    def __init__(
+        self,
+        sweeps: Sequence[Sweep],
+        objects: Sequence[Example],
+        classes: int,
+        rng: Generator,
+        *,
+        simulate: bool,
+    ) -> None:
+        self._rng, self.background, self._simulate = rng, classes - 1, simulate
+        self._real = [Rays.of(sweep, self.background) for sweep in sweeps]
+        self._bearings = [_bearings(rays, rng) for rays in self._real]
+        # Sweeps of one drive are much alike, and many are labelled only in part.
+        drives = Counter(sweep.scene for sweep in sweeps)
+        labelled = np.array([np.mean(r.labels[r.standing] != UNKNOWN) for r in self._real])
+        self._real_odds = np.cumsum(labelled**0.7 * [drives[s.scene] ** -0.7 for s in sweeps])
+        objects = [example for example in objects if self._is_donor(example)]
+        self._scanned, self._scanned_odds = [*map(Scanned, objects)], self._donor_odds(objects)
+        self._simulated: deque[Rays] = deque(maxlen=_SIMULATED_KEPT)
+        self._built: list[Built] = []
+
+    def draw(self) -> Standing:
+        rng = self._rng
+        if self._real and (not self._simulate or rng.random() < _REAL_SHARE):
+            index = self._pick(self._real_odds)
+            bearing = rng.choice(self._bearings[index]) + rng.normal(0, 0.1)
+            wedge = self._real[index].wedge(bearing, rng, thin=len(self._real[index].ranges) > 8e4)
+            donors = [self._donor() for _ in range(rng.integers(9))]
+            paste(wedge, [donor for donor in donors if donor], rng, self.background)
+            return vary(wedge, rng, self.background)
+        if not self._simulated or rng.random() < 1 / min(len(self._simulated), _SIMULATED_USES):
+            rays = Rays.of(random_sweep(rng), self.background)
+            self._simulated.append(rays.only(np.flatnonzero(rays.standing)))
+        rays = self._simulated[rng.integers(len(self._simulated))]
+        wedge = rays.wedge(rng.choice(_bearings(rays, rng)), rng, thin=False)
+        return vary(wedge, rng, self.background)
+
+    def _donor(self) -> Donor | None:
+        rng = self._rng
+        if not self._simulate or (self._scanned and rng.random() > _BUILT_SHARE):
+            return self._scanned[self._pick(self._scanned_odds)] if self._scanned else None
+        if len(self._built) < _BUILT_KEPT or rng.random() < 0.1:
+            self._built = [*self._built[1 - _BUILT_KEPT :], Built(*places.draw(_BUILT, rng))]
+            return self._built[-1]
+        return self._built[rng.integers(_BUILT_KEPT)]
+
+    def _pick(self, odds: Floats) -> int:
+        return int(odds.searchsorted(self._rng.random() * odds[-1]))
+
+    def _is_donor(self, example: Example) -> bool:
+        if example.scene == SIMULATED or len(example.xyz) < _LEAST_POINTS:
+            return False
+        size, distance = np.ptp(example.xyz, axis=0), np.hypot(*example.xyz[:, :2].mean(0))
+        odd = size.max() > _LARGEST_LOOK_ALIKE or size[2] < 0.6 or example.clearance > 0.6
+        return bool(distance > 3 and not (odd and example.label == self.background))
+
+    def _donor_odds(self, objects: Sequence[Example]) -> Floats:
+        """Individuals count about alike, and so do classes. Look-alikes of people count most."""
+        views = Counter(example.individual for example in objects)
+        odds = np.array(
+            [views[e.individual] ** -0.7 if e.individual else 1 for e in objects], float
+        )
+        labels = np.array([example.label for example in objects])
+        narrow = np.array([np.ptp(e.xyz[:, :2], axis=0).max() < 2 for e in objects], bool)
+        odds[narrow & (labels == self.background)] *= 3
+        for label in np.unique(labels):
+            share = 1.5 if label == self.background else 1
+            odds[labels == label] *= share / odds[labels == label].sum()
+        return odds.cumsum()
+
+
+def _bearings(rays: Rays, rng: Generator) -> Floats:
+    """Of some labelled things that stand."""
+    rows = np.flatnonzero(rays.standing & (rays.labels != UNKNOWN))
+    return rays.azimuths[rng.choice(rows, 200)] if len(rows) else np.zeros(1, np.float32)
