@@ -37,7 +37,7 @@ def test_nvrtc_compiles_every_kernel(architecture):
         print(nvrtc.getProgramLog(program))
     binary = nvrtc.getCUBIN(program)
     names = re.findall(r"__global__ void (\w+)", cuda.source())
-    assert len(names) == 11
+    assert len(names) == 17
     assert all(name.encode() in binary for name in names)
 
 

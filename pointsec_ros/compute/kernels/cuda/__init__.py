@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointsec_ros.compute.kernels.cpu import grid, lanes, points
+from pointsec_ros.compute.kernels.cpu import columns, grid, lanes, points
 
 BLOCK = 256
 # Rounding as the CPU does keeps the two devices' grids and clusters alike.
@@ -17,13 +17,16 @@ _ONE_BLOCK_AN_ITEM = ("farthest_points",)
 
 
 def source(block: int = BLOCK) -> str:
-    constants = {"BLOCK": block} | vars(grid) | vars(lanes) | vars(points)
+    constants = {"BLOCK": block} | vars(columns) | vars(grid) | vars(lanes) | vars(points)
     lines = [
         f"#define {name} ({value}{'f' * isinstance(value, float)})"
         for name, value in constants.items()
         if name.isupper() and name[0] != "_" and isinstance(value, int | float)
     ]
-    files = (Path(__file__).with_name(name).read_text() for name in ("grid.cu", "points.cu"))
+    files = (
+        Path(__file__).with_name(name).read_text()
+        for name in ("grid.cu", "points.cu", "columns.cu")
+    )
     return "\n".join([*lines, *files])
 
 

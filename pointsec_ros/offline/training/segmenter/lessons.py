@@ -1,7 +1,8 @@
 """An endless supply of wedges, real and simulated."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +18,7 @@ from pointsec_ros.offline.training.segmenter.wedges import Rays, Standing, vary
 
 _REAL_SHARE = 0.65  # of the wedges
 _BUILT_SHARE = 0.45  # of the pasted objects
-_SIMULATED_USES, _SIMULATED_KEPT, _BUILT_KEPT = 16, 400, 3000
+_DENSE = 80_000  # points, of a sweep that can spare some beams
 _LEAST_POINTS, _LARGEST_LOOK_ALIKE = 40, 7.0  # of a real donor; metres
 _BUILT = [
     (share * weight, maker, label)
@@ -31,6 +32,23 @@ _BUILT = [
     ]
     for share, maker, label in mix
 ]
+
+
+_T = TypeVar("_T")
+
+
+class _Stock(Generic[_T]):
+    """Things that cost more to make than to learn from, so that each is used several times."""
+
+    def __init__(self, make: Callable[[], _T], uses: float, room: int, rng: Generator) -> None:
+        self._make, self._uses, self._rng = make, uses, rng
+        self._kept: deque[_T] = deque(maxlen=room)
+
+    def draw(self) -> _T:
+        if self._rng.random() * min(self._uses, len(self._kept) / 4) < 1:
+            self._kept.append(self._make())
+            return self._kept[-1]
+        return self._kept[self._rng.integers(len(self._kept))]
 
 
 class Lessons:
@@ -54,33 +72,35 @@ class Lessons:
         self._real_odds = np.cumsum(labelled**0.7 * [drives[s.scene] ** -0.7 for s in sweeps])
         objects = [example for example in objects if self._is_donor(example)]
         self._scanned, self._scanned_odds = [*map(Scanned, objects)], self._donor_odds(objects)
-        self._simulated: deque[Rays] = deque(maxlen=_SIMULATED_KEPT)
-        self._built: list[Built] = []
+        self._pasted = _Stock(self._paste, 2.5, 1500, rng)
+        self._simulated = _Stock(self._scan, 24, 500, rng)
+        self._built = _Stock(lambda: Built(*places.draw(_BUILT, rng)), 6, 3000, rng)
 
     def draw(self) -> Standing:
         rng = self._rng
         if self._real and (not self._simulate or rng.random() < _REAL_SHARE):
-            index = self._pick(self._real_odds)
-            bearing = rng.choice(self._bearings[index]) + rng.normal(0, 0.1)
-            wedge = self._real[index].wedge(bearing, rng, thin=len(self._real[index].ranges) > 8e4)
-            donors = [self._donor() for _ in range(rng.integers(9))]
-            paste(wedge, [donor for donor in donors if donor], rng, self.background)
-            return vary(wedge, rng, self.background)
-        if not self._simulated or rng.random() < 1 / min(len(self._simulated), _SIMULATED_USES):
-            rays = Rays.of(random_sweep(rng), self.background)
-            self._simulated.append(rays.only(np.flatnonzero(rays.standing)))
-        rays = self._simulated[rng.integers(len(self._simulated))]
+            return vary(self._pasted.draw(), rng, self.background)
+        rays = self._simulated.draw()
         wedge = rays.wedge(rng.choice(_bearings(rays, rng)), rng, thin=False)
         return vary(wedge, rng, self.background)
+
+    def _paste(self) -> Rays:
+        rng, index = self._rng, self._pick(self._real_odds)
+        rays, bearing = self._real[index], rng.choice(self._bearings[index]) + rng.normal(0, 0.1)
+        wedge = rays.wedge(bearing, rng, thin=len(rays.ranges) > _DENSE)
+        donors = [self._donor() for _ in range(rng.integers(10))]
+        paste(wedge, [donor for donor in donors if donor], rng, self.background)
+        return wedge.only(np.flatnonzero(wedge.standing))
+
+    def _scan(self) -> Rays:
+        rays = Rays.of(random_sweep(self._rng), self.background)
+        return rays.only(np.flatnonzero(rays.standing))
 
     def _donor(self) -> Donor | None:
         rng = self._rng
         if not self._simulate or (self._scanned and rng.random() > _BUILT_SHARE):
             return self._scanned[self._pick(self._scanned_odds)] if self._scanned else None
-        if len(self._built) < _BUILT_KEPT or rng.random() < 0.1:
-            self._built = [*self._built[1 - _BUILT_KEPT :], Built(*places.draw(_BUILT, rng))]
-            return self._built[-1]
-        return self._built[rng.integers(_BUILT_KEPT)]
+        return self._built.draw()
 
     def _pick(self, odds: Floats) -> int:
         return int(odds.searchsorted(self._rng.random() * odds[-1]))

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import torch
+
+from pointsec_ros.compute.kernels.columns import filled_parts, find_columns, group_votes
+from pointsec_ros.compute.kernels.cpu import columns as c
+from pointsec_ros.networks.sparse import SparseUNet
+
+
+def scattered(count=600):
+    rng = np.random.default_rng(0)
+    xyz = rng.uniform(-1.5, 1.5, (count, 3)).astype(np.float32)
+    xyz[:4, :2] = (81.9, 81.9), (-81.9, -81.9), (90, 0), (np.nan, 0)
+    nodes = np.where(np.arange(count) % 7 == 6, -2, 0).astype(np.int32)
+    return xyz, rng.uniform(-0.1, 6, count).astype(np.float32), nodes
+
+
+def test_each_point_is_in_the_voxel_that_holds_it(put):
+    xyz, heights, nodes = scattered()
+    found = find_columns(*map(put, (xyz, heights, nodes)))
+    rows, bands = np.divmod(found.voxels.cpu().numpy(), c.BANDS)
+    inside = (nodes >= 0) & (np.abs(xyz[:, :2]) < c.SIDE * c.PITCH / 2).all(1)
+    assert ((rows > 0) == inside).all()
+    middles = found.middles.cpu().numpy()
+    assert np.abs(middles[rows] - xyz[:, :2])[inside].max() < c.PITCH / 2 + 1e-4
+    edges = [*np.arange(1, 13) * 0.2, 3.3, 4.2]
+    assert (bands == np.digitize(heights, edges))[inside].all()
+    counts = np.bincount(found.voxels.cpu()[inside], minlength=len(middles) * c.BANDS)
+    parts = filled_parts(found.traits).cpu().numpy().ravel()
+    assert ((parts > 0) == (counts > 0)).all()
+    assert (parts <= counts).all()
+
+
+def test_links_join_neighbours_parents_and_children(put):
+    found = find_columns(*map(put, scattered()))
+    middles, finest = found.middles.cpu().numpy(), found.levels[0]
+    cells = {tuple(np.floor(m / c.PITCH).astype(int)): r for r, m in enumerate(middles) if m.any()}
+    for (u, v), row in cells.items():
+        around = [cells.get((u + a, v + b), 0) for a in (-1, 0, 1) for b in (-1, 0, 1)]
+        assert finest.near[row].tolist() == around
+    for finer, coarser in zip(found.levels, found.levels[1:], strict=False):
+        rows = finer.near[:, 4].nonzero()[:, 0]
+        assert coarser.children.flatten()[finer.parents[rows]].tolist() == rows.tolist()
+        assert coarser.children.count_nonzero() == len(rows)
+
+
+def test_order_and_repeats_change_no_column(put):
+    arrays, order = scattered(), np.random.default_rng(1).permutation(1200) % 600
+    once = find_columns(*map(put, arrays))
+    twice = find_columns(*(put(array[order]) for array in arrays))
+    torch.testing.assert_close(
+        twice.traits[twice.voxels // c.BANDS], once.traits[once.voxels // c.BANDS][order]
+    )
+
+
+@pytest.mark.parametrize("bridge", [0, 9])
+def test_unsure_votes_between_two_people_do_not_join_them(put, bridge):
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.normal(0, 0.02, 20), rng.normal(0.6, 0.02, 20)])
+    x = np.append(x, np.linspace(0.1, 0.5, bridge))
+    doubt = np.append(rng.uniform(0.02, 0.05, 40), rng.uniform(0.1, 0.2, bridge))
+    places = np.column_stack([x, 0 * x, 0 * x])
+    groups = group_votes(*(put(a.astype("f4")) for a in (places, 0 * x + 0.3, doubt))).tolist()
+    assert groups[:40] == [0] * 20 + [1] * 20
+    assert set(groups) == {0, 1}
+
+
+def test_the_sparse_networks_gradient_is_that_of_finite_differences():
+    torch.manual_seed(0)
+    found = find_columns(*map(torch.tensor, scattered(60)))
+    network = SparseUNet(c.TRAITS, [3] * c.DEPTH, 2).double()
+    names, weights = zip(*network.named_parameters(), strict=True)
+
+    def outputs(*values):
+        inputs = found.traits.double(), found.levels
+        rows = torch.func.functional_call(network, dict(zip(names, values, strict=True)), inputs)
+        return rows[found.levels[0].near[:, 4] > 0]
+
+    assert torch.autograd.gradcheck(outputs, weights, fast_mode=True)
