@@ -14,6 +14,7 @@ from pointsec_ros.compute.kernels import cuda
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.compute.tuning import Tuning, in_buckets
 from pointsec_ros.latent.objects import to_latent
+from pointsec_ros.model import unpurified
 from pointsec_ros.networks import layers
 from pointsec_ros.offline.simulator.drives import drive
 from pointsec_ros.offline.simulator.scanner import Sensor
@@ -37,7 +38,7 @@ def test_nvrtc_compiles_every_kernel(architecture):
         print(nvrtc.getProgramLog(program))
     binary = nvrtc.getCUBIN(program)
     names = re.findall(r"__global__ void (\w+)", cuda.source())
-    assert len(names) == 17
+    assert len(names) == len(set(names)) > 10
     assert all(name.encode() in binary for name in names)
 
 
@@ -59,8 +60,10 @@ def test_the_dense_stages_never_wait_on_the_host(monkeypatch):
     assert find_ground(torch.empty(1000, 3, device="meta")).is_ground.shape == (1000,)
     objects = sample_batch(torch.empty(7, 200, 3, device="meta"), model.config.points)
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
-    points, _, codes, *_ = model._recognise(*vars(objects).values(), objects.points)
-    assert to_latent(model.point_flow, points, codes)["residuals"].shape == objects.points.shape
+    points, encoding = model(objects, unpurified)
+    assert (
+        to_latent(model.point_flow, points, encoding.codes).residuals.shape == objects.points.shape
+    )
 
 
 def test_a_gpus_loose_packing_gives_what_the_cpus_tight_one_does(sweeps, monkeypatch):
@@ -75,11 +78,11 @@ def test_a_gpus_loose_packing_gives_what_the_cpus_tight_one_does(sweeps, monkeyp
 def test_buckets_change_no_result():
     model, sizes = load_model(device="cpu"), []
     objects = sample_batch(torch.randn(37, 200, 3), model.config.points)
-    inputs = *vars(objects).values(), torch.randn_like(objects.points)
+    inputs = objects.points, objects.distinct, objects.context
 
     def step(*tensors):
         sizes.append(len(tensors[0]))
-        return model._recognise(*tensors)
+        return model.encoder.step(*tensors)
 
     for padded, plain in zip(in_buckets(step)(*inputs), step(*inputs), strict=True):
         torch.testing.assert_close(padded, plain, atol=1e-3, rtol=0)
@@ -117,9 +120,10 @@ def test_running_out_of_gpu_memory_costs_one_sweep(vehicle, perceiver, sweeps, m
     protect, record = Protector(vehicle, perceiver), Record.of(sweeps[0])
     with monkeypatch.context() as patch:
         patch.setattr(perceiver.model, "recognise", exhausted)
-        with pytest.raises(PointSecError, match="out of GPU memory"):
-            protect(record)
-    assert topics.PROTECTED in protect(record)
+        complaints = []
+        assert list(protect(record, complaints.append)) == [topics.PROTECTED]
+    assert "out of GPU memory" in str(complaints[0])
+    assert topics.CLASSES in protect(record)
 
 
 def test_choosing_a_device(monkeypatch, caplog):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
 from pointsec_ros.compute import kernels
@@ -25,38 +24,20 @@ def numpy(tensors):
 
 
 def stack(put, xyz):
-    surface = np.add.outer(np.linspace(-0.1, 0.1, g.GRID), np.linspace(0.05, -0.05, g.GRID))
-    place = kernels.cell_extremes(put(xyz))[0]
-    return surface, place, kernels.stack_columns(put(xyz), place, put(surface.astype(np.float32)))
-
-
-def test_cell_extremes(put, xyz):
-    place, low, high = numpy(kernels.cell_extremes(put(xyz)))
-    assert (place[:5, 0] < 0).all()
-    points, place = xyz[5:], place[5:]
-    distance = np.hypot(points[:, :1], points[:, 1:2])
-    expected = points[:, :2] / (g.CELL + distance / g.HALF) + g.HALF
-    np.testing.assert_allclose(place[:, :2], expected, atol=1e-4)
-
-    cells, z = tuple(place[:, :2].astype(int).T), points[:, 2]
-    lows = np.full((g.GRID, g.GRID), kernels.NO_RETURN, np.float32)
-    highs = -lows
-    np.minimum.at(lows, cells, z)
-    np.maximum.at(highs, cells, np.where(z - lows[cells] < g.OVERHANG, z, -np.inf))
-    np.testing.assert_array_equal(low, lows)
-    np.testing.assert_array_equal(high, highs)
+    """Over level ground at z = 0."""
+    heights = put(np.where(np.arange(len(xyz)) < 5, np.float32(np.nan), xyz[:, 2]))
+    return kernels.stack_columns(put(xyz), heights)
 
 
 def test_stack_columns(put, xyz):
-    surface, place, outputs = stack(put, xyz)
-    heights, nodes, masks = numpy(outputs)
+    nodes, masks = numpy(stack(put, xyz))
     assert (nodes[:5] == g.UNUSABLE).all()
-    place, heights, nodes = place.cpu().numpy()[5:].astype(float), heights[5:], nodes[5:]
-    under = ndimage.map_coordinates(surface, place[:, :2].T - 0.5, order=1, mode="nearest")
-    np.testing.assert_allclose(heights, xyz[5:, 2] - under, atol=1e-3)
-
-    columns = ((place[:, :2] * g.SPLIT).astype(int) + g.MARGIN) @ (g.COLUMNS, 1)
-    bits, standing = 1 << (heights / g.SLAB).clip(0, g.SLABS - 1).astype(int), heights > place[:, 2]
+    points, heights, nodes = xyz[5:].astype(float), xyz[5:, 2], nodes[5:]
+    distance = np.hypot(points[:, 0], points[:, 1])
+    place = points[:, :2] / (g.CELL + distance / g.HALF)[:, None] + g.HALF
+    columns = ((place * g.SPLIT).astype(int) + g.MARGIN) @ (g.COLUMNS, 1)
+    bits = 1 << (heights / g.SLAB).clip(0, g.SLABS - 1).astype(int)
+    standing = heights > g.GROUND_BAND + g.GROUND_BAND_GROWTH * distance
     expected = np.zeros(len(masks), int)
     np.bitwise_or.at(expected, columns[standing], bits[standing])
     np.testing.assert_array_equal(masks, expected)
@@ -66,7 +47,7 @@ def test_stack_columns(put, xyz):
 
 
 def test_connected_clusters(put, xyz):
-    _, _, (_, nodes, masks) = stack(put, xyz)
+    nodes, masks = stack(put, xyz)
     clusters, counts, extents, roots = numpy(kernels.connected_clusters(put(xyz), nodes, masks))
     nodes, masks = numpy([nodes, masks])
 
@@ -102,7 +83,6 @@ def test_connected_clusters(put, xyz):
 def test_a_dual_return_counts_once(put):
     post = np.array([(5, 0, 0.05 * step) for step in range(10)], np.float32)
     xyz = put(np.vstack([post[:9]] * 3 + [post + np.float32([0, 4, 0])] * 2))
-    place = kernels.cell_extremes(xyz)[0]
-    nodes, masks = kernels.stack_columns(xyz, place, xyz.new_full((kernels.GRID,) * 2, -1))[1:]
+    nodes, masks = kernels.stack_columns(xyz, xyz[:, 2] + 1)
     clusters = kernels.connected_clusters(xyz, nodes, masks).clusters
     assert clusters.tolist() == [-1] * 27 + [0] * 20

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.compute.kernels import cpu, cuda
-from pointsec_ros.compute.kernels.cpu.grid import COLUMNS, GRID, MIN_POINTS, PROBES
+from pointsec_ros.compute.kernels.cpu import terrain
+from pointsec_ros.compute.kernels.cpu.grid import COLUMNS, MIN_POINTS, PROBES
 from pointsec_ros.compute.kernels.cpu.lanes import LANES
 from pointsec_ros.compute.kernels.cpu.points import MAX_NEIGHBOURS
+from pointsec_ros.compute.kernels.cpu.terrain import RINGS, SECTORS
 from pointsec_ros.compute.kernels.packing import Packing
-
-NO_RETURN = 1e30  # the lowest height of an empty cell
 
 
 def on_gpu(tensor: Tensor) -> bool:
@@ -35,24 +35,46 @@ def unpack(data: Tensor, count: int, step: int, offsets: tuple[int, int, int]) -
 
 
 def cell_extremes(xyz: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each point's place (grid row, grid column, ground band), and each cell's low and high.
+    """Each point's place (ring, sector), and each cell's lowest height and points by layer.
 
-    Missing returns, whether not finite or all zero, get a negative row and count nowhere.
+    Missing returns, whether not finite or all zero, get a negative ring and count nowhere.
     """
-    place = torch.empty_like(xyz)
-    low, high = xyz.new_full((GRID, GRID), NO_RETURN), xyz.new_full((GRID, GRID), -NO_RETURN)
+    place, low = xyz.new_empty((len(xyz), 2)), xyz.new_full((SECTORS * RINGS,), torch.inf)
+    layers = _ints(xyz, len(low), terrain.LAYERS).zero_()
     _launch("cell_lows", len(xyz), xyz, place, low)
-    _launch("cell_highs", len(xyz), xyz, place, low, high)
-    return place, low, high
+    _launch("cell_layers", len(xyz), xyz, place, low, layers)
+    return place, low, layers
 
 
-def stack_columns(xyz: Tensor, place: Tensor, surface: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each point's height above `surface` and node (or GROUND, UNUSABLE), and the column masks."""
-    heights, nodes = xyz.new_empty(len(xyz)), _ints(xyz, len(xyz))
-    masks = _ints(xyz, COLUMNS * COLUMNS).zero_()
-    _launch("mark_columns", len(xyz), xyz, place, surface.contiguous(), heights, masks)
-    _launch("assign_nodes", len(xyz), place, heights, masks, nodes)
-    return heights, nodes, masks
+def trace_ground(low: Tensor, layers: Tensor) -> Tensor:
+    """(RINGS, SECTORS): the height of the ground in the middle of each cell."""
+    cells = low.new_zeros((len(low), terrain.CELL_FIELDS))
+    voters, base = low.new_zeros((2 * SECTORS, 3)), low.new_empty(SECTORS + 1)
+    paths = low.new_zeros((SECTORS, terrain.STOPS, terrain.PATH_FIELDS))
+    profiles = low.new_empty((RINGS, SECTORS, terrain.PROFILE_FIELDS))
+    trust, surface = low.new_zeros((2, RINGS, SECTORS))
+    _launch("cell_levels", len(low), low, layers, cells)
+    _launch("find_runs", SECTORS, cells, voters)
+    _launch("fit_base", 1, voters, base)
+    _launch("trace_sectors", SECTORS, cells, base, paths, profiles)
+    _launch("heed_feet", len(low), low, layers, cells, base, profiles)
+    _launch("blend_rings", RINGS, profiles, base, trust, surface)
+    return surface
+
+
+def point_heights(xyz: Tensor, place: Tensor, surface: Tensor) -> Tensor:
+    """Each point's height above `surface`, or NaN for a missing return."""
+    heights = xyz.new_empty(len(xyz))
+    _launch("point_heights", len(xyz), xyz, place, surface, heights)
+    return heights
+
+
+def stack_columns(xyz: Tensor, heights: Tensor) -> tuple[Tensor, Tensor]:
+    """Each point's node (or GROUND, UNUSABLE), and the column masks."""
+    nodes, masks = _ints(xyz, len(xyz)), _ints(xyz, COLUMNS * COLUMNS).zero_()
+    _launch("mark_columns", len(xyz), xyz, heights, masks, nodes)
+    _launch("settle_feet", len(xyz), masks, nodes)
+    return nodes, masks
 
 
 class Components(NamedTuple):

@@ -1,4 +1,4 @@
-"""Numba kernels over the ground grid and its columns, and the constants that define both.
+"""Numba kernels over the columns that stand on the ground, and the constants that define them.
 
 A point at (x, y) and range r lies at (x, y) / (CELL + r / HALF) + HALF on the grid. Cells so grow
 with range as a LiDAR's points thin out, and the whole plane fits one small square.
@@ -14,7 +14,6 @@ from pointsec_ros.arrays import Floats, Ints
 CELL = 0.4  # metres, at the origin
 GRID = 192
 HALF = GRID // 2
-OVERHANG = 1.5  # points this far above a cell's lowest one say nothing about its flatness
 
 GROUND_BAND = 0.18  # open ground is this thick, plus GROUND_BAND_GROWTH for each metre of range
 GROUND_BAND_GROWTH = 0.002
@@ -41,15 +40,8 @@ UNUSABLE = -1
 
 
 @njit(inline="always")
-def _cell(place: Floats, i: int) -> tuple[int, int]:
-    return min(int(place[i, 0]), GRID - 1), min(int(place[i, 1]), GRID - 1)
-
-
-@njit(inline="always")
-def _column(place: Floats, i: int) -> int:
-    row, column = int(place[i, 0] * SPLIT), int(place[i, 1] * SPLIT)
-    last = GRID * SPLIT - 1
-    return (min(row, last) + MARGIN) * COLUMNS + min(column, last) + MARGIN
+def _line(offset: float) -> int:
+    return min(max(int(offset + np.float32(HALF * SPLIT)), 0), GRID * SPLIT - 1) + MARGIN
 
 
 @njit(inline="always")
@@ -93,63 +85,28 @@ def _root_halving(parents: Ints, node: int) -> int:
     return node
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
-def cell_lows(count: int, xyz: Floats, place: Floats, low: Floats) -> None:
-    for i in prange(count):
+@njit(cache=True, error_model="numpy")
+def mark_columns(count: int, xyz: Floats, heights: Floats, masks: Ints, nodes: Ints) -> None:
+    for i in range(count):
+        if not heights[i] > np.float32(FOOT_BAND):
+            nodes[i] = UNUSABLE if np.isnan(heights[i]) else GROUND
+            continue
         x, y = xyz[i, 0], xyz[i, 1]
         distance = np.sqrt(x * x + y * y)
-        size = np.float32(CELL) + distance / np.float32(HALF)
-        usable = np.isfinite(distance + xyz[i, 2] * xyz[i, 2]) and (distance > 0 or xyz[i, 2] != 0)
-        place[i, 0] = max(x / size + np.float32(HALF), 0) if usable else UNUSABLE
-        place[i, 1] = max(y / size + np.float32(HALF), 0)
-        place[i, 2] = np.float32(GROUND_BAND) + np.float32(GROUND_BAND_GROWTH) * distance
-    for i in range(count):
-        if place[i, 0] >= 0:
-            cell = _cell(place, i)
-            low[cell] = min(low[cell], xyz[i, 2])
+        scale = np.float32(SPLIT) / (np.float32(CELL) + distance / np.float32(HALF))
+        column = _line(x * scale) * COLUMNS + _line(y * scale)
+        if heights[i] > np.float32(GROUND_BAND) + np.float32(GROUND_BAND_GROWTH) * distance:
+            masks[column] |= _slab_bit(heights[i])
+            nodes[i] = 2 * column + (_slab_bit(heights[i]) > LOW_SLABS)
+        else:
+            nodes[i] = -2 * column  # a foot, if something turns out to stand in this column
 
 
 @njit(cache=True)
-def cell_highs(count: int, xyz: Floats, place: Floats, low: Floats, high: Floats) -> None:
+def settle_feet(count: int, masks: Ints, nodes: Ints) -> None:
     for i in range(count):
-        if place[i, 0] >= 0:
-            cell = _cell(place, i)
-            if xyz[i, 2] - low[cell] < OVERHANG:
-                high[cell] = max(high[cell], xyz[i, 2])
-
-
-@njit(cache=True, parallel=True)
-def mark_columns(
-    count: int, xyz: Floats, place: Floats, surface: Floats, heights: Floats, masks: Ints
-) -> None:
-    for i in prange(count):
-        if place[i, 0] < 0:
-            heights[i] = np.nan
-            continue
-        u, v = place[i, 0] - 0.5, place[i, 1] - 0.5
-        row, column = min(int(u), GRID - 2), min(int(v), GRID - 2)
-        u, v = u - row, v - column
-        before = surface[row, column] * (1 - v) + surface[row, column + 1] * v
-        after = surface[row + 1, column] * (1 - v) + surface[row + 1, column + 1] * v
-        heights[i] = xyz[i, 2] - (before * (1 - u) + after * u)
-    for i in range(count):
-        if heights[i] > place[i, 2]:
-            masks[_column(place, i)] |= _slab_bit(heights[i])
-
-
-@njit(cache=True, parallel=True)
-def assign_nodes(count: int, place: Floats, heights: Floats, masks: Ints, nodes: Ints) -> None:
-    for i in prange(count):
-        if place[i, 0] < 0:
-            nodes[i] = UNUSABLE
-            continue
-        column = _column(place, i)
-        if heights[i] > place[i, 2]:
-            nodes[i] = 2 * column + (_slab_bit(heights[i]) > LOW_SLABS)
-        elif heights[i] > FOOT_BAND and masks[column] & FOOT_SLABS:
-            nodes[i] = 2 * column
-        else:
-            nodes[i] = GROUND
+        if nodes[i] < GROUND:
+            nodes[i] = -nodes[i] if masks[-nodes[i] >> 1] & FOOT_SLABS else GROUND
 
 
 @njit(cache=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointsec_ros.compute.kernels.cpu import columns, grid, lanes, points
+from pointsec_ros.compute.kernels import cpu
 
 BLOCK = 256
 # Rounding as the CPU does keeps the two devices' grids and clusters alike.
@@ -17,17 +17,18 @@ _ONE_BLOCK_AN_ITEM = ("farthest_points",)
 
 
 def source(block: int = BLOCK) -> str:
-    constants = {"BLOCK": block} | vars(columns) | vars(grid) | vars(lanes) | vars(points)
-    lines = [
-        f"#define {name} ({value}{'f' * isinstance(value, float)})"
-        for name, value in constants.items()
-        if name.isupper() and name[0] != "_" and isinstance(value, int | float)
-    ]
-    files = (
-        Path(__file__).with_name(name).read_text()
-        for name in ("grid.cu", "points.cu", "columns.cu")
-    )
-    return "\n".join([*lines, *files])
+    """Every file of this folder, each with the constants of the module of its name in cpu/."""
+    folder = Path(__file__).parent
+    lines = [f"#define BLOCK {block}", (folder / "common.cu").read_text()]
+    for path in sorted(path for path in folder.glob("*.cu") if path.stem != "common"):
+        constants = {
+            name: f"({value}{'f' * isinstance(value, float)})"
+            for name, value in vars(cpu.MODULES[path.stem]).items()
+            if name.isupper() and name[0] != "_" and isinstance(value, int | float)
+        }
+        lines += [f"#define {name} {value}" for name, value in constants.items()]
+        lines += [path.read_text(), *(f"#undef {name}" for name in constants)]
+    return "\n".join(lines)
 
 
 def block_count(name: str, count: int, block: int = BLOCK) -> int:

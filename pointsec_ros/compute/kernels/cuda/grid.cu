@@ -1,28 +1,7 @@
 // The twins of cpu/grid.py, one thread for each point or column. Its constants are defined above.
 
-#define ITEM const int i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= count) return
-
-__device__ void lower_to(float* target, float value) {
-  // Floats sort as their bits do, backwards when negative.
-  const int bits = __float_as_int(value);
-  if (bits >= 0) atomicMin((int*)target, bits);
-  else atomicMax((unsigned*)target, (unsigned)bits);
-}
-
-__device__ void raise_to(float* target, float value) {
-  const int bits = __float_as_int(value);
-  if (bits >= 0) atomicMax((int*)target, bits);
-  else atomicMin((unsigned*)target, (unsigned)bits);
-}
-
-__device__ int cell_of(const float* place) {
-  return min((int)place[0], GRID - 1) * GRID + min((int)place[1], GRID - 1);
-}
-
-__device__ int column_of(const float* place) {
-  const int last = GRID * SPLIT - 1;
-  const int row = (int)((double)place[0] * SPLIT), column = (int)((double)place[1] * SPLIT);
-  return (min(row, last) + MARGIN) * COLUMNS + min(column, last) + MARGIN;
+__device__ int line_of(float offset) {
+  return min(max((int)(offset + HALF * SPLIT), 0), GRID * SPLIT - 1) + MARGIN;
 }
 
 __device__ int slab_bit(float height) {
@@ -61,57 +40,27 @@ __device__ void join(int* parents, int one, int other) {
   }
 }
 
-extern "C" __global__ void cell_lows(int count, const float* xyz, float* place, float* low) {
-  ITEM;
-  const float x = xyz[3 * i], y = xyz[3 * i + 1], z = xyz[3 * i + 2];
-  const float distance = sqrtf(x * x + y * y), size = CELL + distance / HALF;
-  const bool usable = isfinite(distance + z * z) && (distance > 0 || z != 0);
-  place += 3 * i;
-  place[0] = usable ? fmaxf(x / size + HALF, 0.f) : UNUSABLE;
-  place[1] = fmaxf(y / size + HALF, 0.f);
-  place[2] = GROUND_BAND + GROUND_BAND_GROWTH * distance;
-  if (usable) lower_to(low + cell_of(place), z);
-}
-
-extern "C" __global__ void cell_highs(
-    int count, const float* xyz, const float* place, const float* low, float* high) {
-  ITEM;
-  if (place[3 * i] < 0) return;
-  const int cell = cell_of(place + 3 * i);
-  if (xyz[3 * i + 2] - low[cell] < OVERHANG) raise_to(high + cell, xyz[3 * i + 2]);
-}
-
 extern "C" __global__ void mark_columns(
-    int count, const float* xyz, const float* place, const float* surface, float* heights,
-    int* masks) {
+    int count, const float* xyz, const float* heights, int* masks, int* nodes) {
   ITEM;
-  place += 3 * i;
-  if (place[0] < 0) {
-    heights[i] = __int_as_float(0x7FC00000);  // NaN
+  const float x = xyz[3 * i], y = xyz[3 * i + 1], height = heights[i];
+  if (!(height > FOOT_BAND)) {
+    nodes[i] = height != height ? UNUSABLE : GROUND;
     return;
   }
-  float u = place[0] - 0.5f, v = place[1] - 0.5f;
-  const int row = min((int)u, GRID - 2), column = min((int)v, GRID - 2);
-  u -= row, v -= column;
-  surface += row * GRID + column;
-  const float before = surface[0] * (1 - v) + surface[1] * v;
-  const float after = surface[GRID] * (1 - v) + surface[GRID + 1] * v;
-  const float height = heights[i] = xyz[3 * i + 2] - (before * (1 - u) + after * u);
-  if (height > place[2]) atomicOr(masks + column_of(place), slab_bit(height));
+  const float distance = sqrtf(x * x + y * y), scale = SPLIT / (CELL + distance / HALF);
+  const int column = line_of(x * scale) * COLUMNS + line_of(y * scale);
+  if (height > GROUND_BAND + GROUND_BAND_GROWTH * distance) {
+    atomicOr(masks + column, slab_bit(height));
+    nodes[i] = 2 * column + (slab_bit(height) > LOW_SLABS);
+  } else {
+    nodes[i] = -2 * column;
+  }
 }
 
-extern "C" __global__ void assign_nodes(
-    int count, const float* place, const float* heights, const int* masks, int* nodes) {
+extern "C" __global__ void settle_feet(int count, const int* masks, int* nodes) {
   ITEM;
-  place += 3 * i;
-  if (place[0] < 0) {
-    nodes[i] = UNUSABLE;
-    return;
-  }
-  const int column = column_of(place);
-  if (heights[i] > place[2]) nodes[i] = 2 * column + (slab_bit(heights[i]) > LOW_SLABS);
-  else if (heights[i] > FOOT_BAND && masks[column] & FOOT_SLABS) nodes[i] = 2 * column;
-  else nodes[i] = GROUND;
+  if (nodes[i] < GROUND) nodes[i] = masks[-nodes[i] >> 1] & FOOT_SLABS ? -nodes[i] : GROUND;
 }
 
 extern "C" __global__ void link_columns(int count, const int* masks, int* parents) {

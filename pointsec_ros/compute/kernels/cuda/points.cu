@@ -1,5 +1,7 @@
 // The twins of cpu/points.py. Its constants, and BLOCK, are defined above.
 
+#define NO_NEIGHBOUR 0x7FFFFFFF  // the largest key
+
 extern "C" __global__ void unpack(
     int count, const unsigned char* data, int step, int x, int y, int z, unsigned* xyz) {
   ITEM;
