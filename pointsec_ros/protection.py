@@ -4,14 +4,19 @@ import logging
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
 
 from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.cloud_types import decode_cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.errors import CloudError, PointSecError
 from pointsec_ros.latent.objects import LatentObjects, flow_arrays, hide
 from pointsec_ros.pipeline import Perceiver
+from pointsec_ros.scene.tracking import Tracker
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.envelope import Kind
 from pointsec_ros.seal.keys import VehicleKeys
@@ -21,6 +26,7 @@ from pointsec_ros.seal.streams import Session, Stream
 from pointsec_ros.seal.topics import Publication
 
 Complain = Callable[[PointSecError], None]
+Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
 
@@ -35,7 +41,7 @@ class Sweep:
     @classmethod
     def read(cls, record: Record, complain: Complain) -> "Sweep":
         try:
-            return cls(record, Cloud.from_wire(record.wire).checked())
+            return cls(record, decode_cloud(record.topic.type, record.wire).checked())
         except CloudError as error:
             complain(error)
             return cls(record, None)
@@ -60,6 +66,7 @@ class Protector:
         self._originals = originals
         self.perceiver, model = perceiver, perceiver.model
         self._flow = flow_arrays(model.point_flow)
+        self._tracker = Tracker(model.config.classes) if model.config.metric else None
         self._sealing = ThreadPoolExecutor(1)  # seals the original while its objects are found
         stream = stream or Session(keys).stream(topics.PROTECTED.name)
         self.publisher = Publisher(stream, model.config, model.digest, disclose)
@@ -88,13 +95,8 @@ class Protector:
         return self.publisher.lock_original(sweep.key, sweep.record, stride, room)
 
     def perceive(self, sweep: Sweep, complain: Complain) -> LatentObjects | None:
-        try:
-            return self.perceiver.encode(sweep.cloud) if sweep.cloud is not None else None
-        except PointSecError as error:
-            complain(error)
-        except Exception as error:  # its text could hold geometry
-            complain(PointSecError(f"perception failed with an unexpected {type(error).__name__}"))
-        return None
+        cloud = sweep.cloud
+        return None if cloud is None else _attempt(lambda: self.perceiver.encode(cloud), complain)
 
     def publish(
         self,
@@ -104,14 +106,35 @@ class Protector:
         kind: Kind = Kind.SWEEP,
         room: float = math.inf,
     ) -> Publication:
-        if not original and not found:
+        """Call it in the order of the sweeps, which the tracks follow."""
+        objects = _attempt(lambda: self._masked(sweep, found), _log.error) if found else None
+        if not original and not objects:
             self.publisher.stream.lost += 1
             return {}
-        objects = self._masked(found, sweep.key) if found else None
         return self.publisher.publish(
             sweep.header, sweep.record.time_ns, sweep.key, original, objects, kind, room
         )
 
-    def _masked(self, found: LatentObjects, key: MessageKey) -> MaskedObjects:
-        arrays = hide(found, key.mask_key) | self._flow
-        return MaskedObjects(arrays, found.components, found.places[:, :2])
+    def _masked(self, sweep: Sweep, found: LatentObjects) -> MaskedObjects:
+        arrays, totals = dict(self._flow), None
+        if self._tracker:
+            tracks = self._tracker.update_latent(found, sweep.header.stamp_ns)
+            components = np.broadcast_to(tracks.classes[:, None], found.components.shape)
+            found = replace(
+                found, classes=tracks.classes, scores=tracks.scores, components=components
+            )
+            arrays |= {"tracks": tracks.ids, "velocities": tracks.velocities}
+            totals = tracks.totals
+        arrays |= hide(found, sweep.key.mask_key)
+        return MaskedObjects(arrays, found.components, found.places[:, :2], totals)
+
+
+def _attempt(step: Callable[[], Result], complain: Complain) -> Result | None:
+    """Whatever goes wrong with a sweep's objects, its original is still to be sealed."""
+    try:
+        return step()
+    except PointSecError as error:
+        complain(error)
+    except Exception as error:  # its text could hold geometry
+        complain(PointSecError(f"perception failed with an unexpected {type(error).__name__}"))
+    return None

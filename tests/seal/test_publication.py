@@ -7,7 +7,7 @@ import torch
 
 from pointsec_ros import ClassesChecker, Perceiver, PointSecError
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, Header, deserialise
+from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, TOTALS, Header, deserialise
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.latent.mask import from_gaussian
 from pointsec_ros.latent.mixture import component_means
@@ -120,3 +120,54 @@ def test_a_foreign_or_altered_latent_cloud_is_not_classified(publication, sweeps
         )
     with pytest.raises(PointSecError, match="no field 'legend'"):
         LatentReader()(sweeps[0])
+
+
+def test_totals_are_signed_and_tracks_stay_sealed(vehicle, reader, keys, perceiver, sweeps):
+    protect = Protector(vehicle, perceiver)
+    *_, before, last = (protect(Record.of(cloud)) for cloud in sweeps)
+    totals = deserialise(TOTALS, last[topics.TOTALS])
+    assert totals.labels == ["vehicle", "pedestrian", "cyclist"]
+    assert totals.counts[0] > 0
+    check, message = ClassesChecker(keys / "vehicle/vehicle.pub"), last[topics.PROTECTED]
+    assert check.totals(totals) == Restoration(reader, message).origin
+    for forged in (
+        replace(totals, counts=totals.counts + 1),
+        replace(totals, labels=totals.labels[::-1]),
+        replace(totals, proof=deserialise(CLASSES, last[topics.CLASSES]).proof),
+    ):
+        with pytest.raises(PointSecError):
+            check.totals(forged)
+    earlier, later = (
+        Restoration(reader, p[topics.PROTECTED]).sealed_objects()[0] for p in (before, last)
+    )
+    assert set(earlier["tracks"]) & set(later["tracks"])
+    assert later["velocities"].shape == (len(later["scores"]), 3)
+
+
+@pytest.mark.parametrize("frame", ["utm", "optical"])
+def test_cells_are_level_and_relative_to_the_sensor(frame, vehicle, sweeps):
+    def cells(xyz, frame_id="lidar", **mount):
+        protect = Protector(vehicle, Perceiver(device="cpu", seed=0, **mount), "position")
+        published = protect(Record.of(Cloud.from_xyz(Header(0, frame_id), xyz)))
+        classes = deserialise(CLASSES, published[topics.CLASSES])
+        return np.sort(np.hypot(classes.cell_x + 0.5, classes.cell_y + 0.5))
+
+    x, y, z = (xyz := sweeps[0].xyz).T
+    if frame == "utm":
+        found = cells(xyz + np.array([456e3, 5428e3, 115]), origin="456e3,5428e3,115")
+    else:
+        found = cells(np.stack([-y, -z, x], 1), "lidar_optical")
+    quartiles = [np.percentile(ranges, [25, 50, 75]) for ranges in (found, cells(xyz))]
+    np.testing.assert_allclose(*quartiles, atol=1.5)
+
+
+def test_a_failing_network_or_a_malformed_cloud_costs_only_the_classes(
+    vehicle, reader, perceiver, sweeps, monkeypatch, caplog
+):
+    monkeypatch.setattr(perceiver, "encode", lambda _: {}["a secret point"])
+    whole, protect = Record.of(sweeps[0]), Protector(vehicle, perceiver)
+    for record in (whole, replace(whole, wire=whole.wire[:-50])):
+        (wire,) = protect(record).values()
+        assert Restoration(reader, wire).original() == record
+    assert "unexpected KeyError" in caplog.text
+    assert "secret" not in caplog.text
