@@ -82,9 +82,9 @@ def labelled_drive(
             else [path] * (path.suffix == ".npz")
         )
         return (
-            _from_npz(arrays, None)
-            for arrays in (dict(np.load(file)) for file in files)
-            if {"semantic", "scene"} <= arrays.keys()
+            replace(_from_npz(arrays, None), number=_number(file))
+            for file in files
+            if "scene" in (arrays := dict(np.load(file))) and {"semantic", "boxes"} & arrays.keys()
         )
     files = sorted(labels.glob("*.label"), key=natural_order)
     if len(files) != count:

@@ -110,6 +110,10 @@ def building(rng: Generator) -> list[Solid]:
 def bollard(rng: Generator) -> list[Solid]:
     """Anything upright and about a person's size: a cone, hydrant, meter, pillar or shrub."""
     height, solids, bottom = rng.uniform(0.6, 2.4), [], -0.1
+    if rng.random() < 0.2:  # a marker board on a foot, as at road works
+        width, lamp = rng.uniform(0.2, 0.5), box((0, 0, 1.35), (0.1, 0.2, 0.2), 1.1)
+        board = [box((0, 0, 0.7), (0.06, width, 1.05)), box((0, 0, 0.06), (0.8, 0.4, 0.12))]
+        return board + [lamp] * int(rng.integers(2))
     density = SOLID if rng.random() < 0.7 else rng.uniform(3, 20)
     for top in [*np.sort(rng.uniform(0.1, height, rng.integers(3))), height]:
         width, depth = np.exp(rng.uniform(-2.6, -0.2) + rng.normal(0, 0.25, 2))

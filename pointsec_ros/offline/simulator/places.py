@@ -26,7 +26,11 @@ from pointsec_ros.offline.simulator.solids import Solid, bounds, box, pack, yaw_
 Mix = Sequence[tuple[float, Maker, int]]  # share, maker and label
 PEOPLE: Mix = [(5, road_users.pedestrian, PEDESTRIAN), (1, rider, CYCLIST)]
 CARS: Mix = [(8, road_users.car, VEHICLE), (1, road_users.pickup, VEHICLE)]
-LORRIES: Mix = [(2, road_users.heavy_vehicle, VEHICLE), (1, road_users.long_vehicle, VEHICLE)]
+LORRIES: Mix = [
+    (1.3, road_users.heavy_vehicle, VEHICLE),
+    (1.1, road_users.box_van, VEHICLE),
+    (0.6, road_users.long_vehicle, VEHICLE),
+]
 FITTINGS: Mix = [
     (4, furniture.bollard, OTHER),
     (2, furniture.pole, OTHER),
@@ -132,7 +136,8 @@ def _busy_street(rng: Generator, lane: float) -> _Site:
     for _ in range(rng.integers(4)):
         where = rng.uniform((-35, -4), (35, 4))
         site.put(*draw([*CARS, *LORRIES], rng), where, rng.normal(0, 0.1))
-    site.scatter(FITTINGS, 20, 30)
+    site.beside([*CARS, *LORRIES * 3], int(rng.integers(6)))
+    site.scatter(FITTINGS, 25, 30)
     return site
 
 

@@ -195,6 +195,22 @@ def long_vehicle(rng: Generator) -> list[Solid]:
     return solids
 
 
+def box_van(rng: Generator) -> list[Solid]:
+    """A delivery van, a camper or a caravan: a closed body that hangs low between its wheels."""
+    length, width, height = rng.uniform((4.5, 1.9, 2.0), (8.5, 2.45, 3.3))
+    nose = rng.uniform(0.6, 2.2) if rng.random() < 0.8 else 0.01
+    sill, wheel, cab = rng.uniform((0.25, 0.3, 1.8), (0.7, 0.42, 2.4))
+    body = (length - nose, width, height - sill)
+    solids = [
+        box((-nose / 2, 0, (height + sill) / 2), body, rng.uniform(1.5, 1.8)),
+        box((length / 2 - nose, 0, 0.75), (2 * nose, 1.9, 0.9), 1.45),
+        box((length / 2 - nose, 0, cab - 0.6), (1.4 * nose, 1.8, 1.2), 1.4, rng.uniform(0.5, 10)),
+    ]
+    sides = (0.15 - width / 2, width / 2 - 0.15)
+    axles = (-0.25, 0.34) if nose > 0.1 else (-0.05,)
+    return solids + [_wheel(x * length, y, wheel, 0.26) for x in axles for y in sides]
+
+
 def pickup(rng: Generator) -> list[Solid]:
     length, width, belt, height = rng.uniform((4.8, 1.75, 1.0, 1.7), (6.2, 2.1, 1.35, 2.05))
     cabin, glass = length * rng.uniform(0.3, 0.45), rng.uniform(0.3, 4)

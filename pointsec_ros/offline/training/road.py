@@ -23,9 +23,9 @@ from pointsec_ros.offline.training.segmenter.lessons import Lessons
 from pointsec_ros.offline.training.segmenter.loss import segmenter_loss
 from pointsec_ros.offline.training.train import train
 
-_WEDGES = 8  # in a batch
+_WEDGES = 12  # in a batch
 _MOST_SWEEPS = 600  # that the segmenter keeps in memory
-_TUNING_SHARE, _TUNING_PACE = 0.5, 0.6
+_PACE, _TUNING_PACE, _TUNING_SHARE = 0.7, 0.35, 0.35
 _SIMULATED_SWEEPS, _SIMULATED_VALIDATION = 1200, 100
 _VIEWS = 6  # of each real sweep, while there are few
 _ENOUGH_EXAMPLES = 100_000
@@ -64,7 +64,7 @@ def _train_segmenter(model: Model, data: RoadData, run: Run) -> None:
         ),
         lengthened(run.recipe.segmenter_steps, run.length * (_TUNING_SHARE if tuned else 1)),
         run.checkpoints / "segmenter.safetensors",
-        _TUNING_PACE if tuned else 1,
+        _TUNING_PACE if tuned else _PACE,
     )
 
 

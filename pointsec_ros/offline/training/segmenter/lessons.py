@@ -25,9 +25,9 @@ _BUILT = [
     for weight, mix in [
         (5, places.PEOPLE),
         (8, places.PEOPLE[1:]),
-        (0.7, places.CARS),
-        (0.7, places.LORRIES),
-        (2.2, places.FITTINGS),
+        (1, places.CARS),
+        (2.5, places.LORRIES),
+        (2.6, places.FITTINGS),
         (0.3, places.SURROUNDS[:-1]),
     ]
     for share, maker, label in mix

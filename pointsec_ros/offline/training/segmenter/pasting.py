@@ -34,7 +34,8 @@ class Donor(Protocol):
     half: Floats  # (2,) of its footprint
     nearest: float  # metres: any closer, it would look coarse
 
-    def heading(self, bearing: float, rng: Generator) -> float: ...
+    def heading(self, bearing: float, wanted: float) -> float:
+        """The yaw that it gets at that bearing from the sensor."""
 
     def ranges(self, pose: Pose, rays: Floats, azimuths: Floats, rng: Generator) -> Floats:
         """At which each ray meets it, or infinity."""
@@ -51,8 +52,8 @@ class Built:
         self.label, self.half = label, (high - low)[:2] / 2
         self._solids = placed(packed, np.eye(3), -(low + high) / 2 * (1, 1, 0))
 
-    def heading(self, _bearing: float, rng: Generator) -> float:
-        return rng.uniform(0, 7)
+    def heading(self, _bearing: float, wanted: float) -> float:
+        return wanted
 
     def ranges(self, pose: Pose, rays: Floats, azimuths: Floats, rng: Generator) -> Floats:
         solids = placed(self._solids, yaw_matrix(pose.yaw) * pose.scale, pose.foot)
@@ -86,7 +87,7 @@ class Scanned:
         steps = np.clip(spacing, (0.03, 0.04), (0.15, 0.5))
         return KDTree(view / steps), steps, np.append(x - self._distance, np.inf)
 
-    def heading(self, bearing: float, _rng: Generator) -> float:
+    def heading(self, bearing: float, _wanted: float) -> float:
         return bearing
 
     def ranges(self, pose: Pose, rays: Floats, _azimuths: Floats, rng: Generator) -> Floats:
@@ -115,22 +116,40 @@ def paste(wedge: Rays, donors: Sequence[Donor], rng: Generator, background: int)
     for donor in donors:
         for _ in range(_TRIES):
             choice, foot = rng.random(), floor[odds.searchsorted(rng.random() * odds[-1])]
-            if choice < 0.5 and len(obstacles):
-                pool = last if last is not None and choice < 0.25 else obstacles
-                beside = pool[np.abs(pool[:, :2] - foot[:2]).sum(1).argmin()]
-                way = yaw_matrix(np.pi + rng.normal(0, 1.2))[:, 0]
-                foot = beside + way * (donor.half.mean() + rng.uniform(0.05, 0.5))
-            if not donor.nearest + donor.half.max() < np.hypot(*foot[:2]) < _FARTHEST:
+            yaw = donor.heading(np.arctan2(foot[1], foot[0]), rng.uniform(0, 7))
+            if choice < 0.6 and len(obstacles):
+                pool = last if last is not None and choice < 0.2 else obstacles
+                foot, yaw = _beside(pool, foot, donor, rng)
+            if not donor.nearest + donor.half.min() < np.hypot(*foot[:2]) < _FARTHEST:
                 continue
             spread = 0.18 if donor.label == background else 0.05
-            scale = np.exp(rng.normal(0, spread, 3) + rng.normal(0, 0.03))
-            pose = Pose(foot, donor.heading(np.arctan2(foot[1], foot[0]), rng), scale)
+            pose = Pose(foot, yaw, np.exp(rng.normal(0, spread, 3) + rng.normal(0, 0.03)))
+            if np.all(np.abs(foot[:2] @ yaw_matrix(yaw)[:2, :2]) < donor.half + 1):
+                continue  # on top of the sensor
             local = np.abs((obstacles[:, :2] - foot[:2]) @ yaw_matrix(pose.yaw)[:2, :2])
             if np.any((local[:, 0] < donor.half[0]) & (local[:, 1] < donor.half[1])):
                 continue
             if len(seen := _cast_at(wedge, donor, pose, rng, background)):
                 last, obstacles = seen, np.vstack([obstacles, seen[::2]])
             break
+
+
+def _beside(obstacles: Floats, near: Floats, donor: Donor, rng: Generator) -> tuple[Floats, float]:
+    """A foot and a yaw along the nearest obstacle: mostly before it, and at times behind."""
+    anchor = obstacles[np.abs(obstacles[:, :2] - near[:2]).sum(1).argmin()]
+    x, y = (obstacles[:, :2] - anchor[:2]).T
+    close = np.abs(x) + np.abs(y) < 0.5 + donor.half.max()
+    x, y = x[close], y[close]
+    along = 0.5 * np.arctan2(2 * x @ y, x @ x - y @ y) + rng.normal(
+        0, 0.3 / (1 + donor.half[0]) ** 2
+    )
+    out = yaw_matrix(along)[:, 1]
+    out *= np.sign(out @ anchor) * (1 if rng.random() < 0.2 else -1)
+    turn = along + np.pi * rng.integers(2) if donor.half[0] > 0.7 else rng.uniform(0, 7)
+    yaw = donor.heading(np.arctan2(anchor[1], anchor[0]), turn)
+    room = np.abs(out[:2] @ yaw_matrix(yaw)[:2, :2]) @ donor.half + rng.uniform(0, 0.5)
+    foot = anchor + out * (room + (x * out[0] + y * out[1]).max())
+    return foot, donor.heading(np.arctan2(foot[1], foot[0]), turn)
 
 
 def _cast_at(wedge: Rays, donor: Donor, pose: Pose, rng: Generator, background: int) -> Floats:
