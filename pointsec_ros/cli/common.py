@@ -1,5 +1,6 @@
 """What several commands share."""
 
+import logging
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
@@ -7,16 +8,17 @@ from typing import TYPE_CHECKING, TypeVar, overload
 
 from tqdm import tqdm
 
-from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.records import Record, Recording
 from pointsec_ros.clouds.sources import Setbacks
 from pointsec_ros.errors import CloudError, PointSecError
-from pointsec_ros.networks.bundle import shipped_bundles
+from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, shipped_bundles
 
 if TYPE_CHECKING:
     from pointsec_ros.pipeline import Perceiver
+    from pointsec_ros.recordings.verdict import Verdict
 
 Result = TypeVar("Result")
+_log = logging.getLogger(__name__)
 
 
 @overload
@@ -26,8 +28,8 @@ def perceiver(options: Namespace, kind: Callable[..., Result]) -> Result: ...
 def perceiver(options: Namespace, kind: Callable[..., object] | None = None) -> object:
     from pointsec_ros.pipeline import Perceiver
 
-    model = options.model or "lidar", options.device, options.schedule, options.seed
-    return (kind or Perceiver)(*model, up=options.up, origin=options.origin)
+    model = options.model or DEFAULT_BUNDLE, options.device, options.schedule, options.seed
+    return (kind or Perceiver)(*model, up=options.up, origin=options.origin, body=options.body)
 
 
 def portable(options: Namespace) -> Namespace:
@@ -38,7 +40,8 @@ def portable(options: Namespace) -> Namespace:
         for name, path in paths.items()
         if path and path not in shipped_bundles() and Path(path).exists()
     }
-    return Namespace(**vars(options) | found)
+    readers = [str(Path(path).absolute()) for path in vars(options).get("to") or ()]
+    return Namespace(**vars(options) | found | {"to": readers})
 
 
 def progress(recording: Recording, names: Collection[str]) -> Iterable[Record]:
@@ -58,14 +61,24 @@ def each(
 
 def sweep_topic(recording: Recording, wanted: str | None) -> str:
     """The cloud topic, once it is known to hold at least one point."""
-    name, problem = recording.cloud_topic(wanted), None
-    for record in recording.read([name]):
+    name, losses = recording.cloud_topic(wanted), list[str]()
+    for record in recording.stored([name], losses.append):
         try:
-            if len(Cloud.from_wire(record.wire).checked()):
+            if len(record.cloud().checked()):
                 return name
         except CloudError as error:
-            problem = problem or f"{recording.name} has no usable cloud: {error}"
-    raise CloudError(problem or f"{recording.name} is empty: it holds no points")
+            losses.append(f"{recording.name} has no usable cloud: {error}")
+    raise CloudError(losses[0] if losses else f"{recording.name} is empty: it holds no points")
+
+
+def report(verdict: "Verdict") -> None:
+    """For a command whose own output is something else."""
+    for line in (*verdict.faults, *verdict.notes):
+        _log.warning("%s", line)
+    if verdict.faults:
+        raise PointSecError(f"the recording is {verdict.summary}")
+    if verdict.notes:
+        _log.warning("the recording is %s", verdict.summary)
 
 
 def fail_if_left_out(setbacks: Setbacks) -> None:

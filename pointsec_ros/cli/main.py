@@ -20,6 +20,7 @@ from pointsec_ros.cli.arguments import (
 )
 from pointsec_ros.errors import PointSecError
 
+VERSION = "0.2.0"  # colcon installs no Python metadata to read it from. A test compares package.xml
 _FAMILIES = (keys, recordings, inspection, live, evaluation, training, measurement)
 
 
@@ -27,6 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "pointsec", description="Purify, classify and encrypt LiDAR sweeps."
     )
+    parser.add_argument("--version", action="version", version=f"pointsec {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, text: str) -> argparse.ArgumentParser:
@@ -43,15 +45,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # argparse would take the value in `--up -z` for an option.
     joined = (
-        re.sub(r"(--up|--origin)\0", r"\1=", "\0".join(arguments)).split("\0") if arguments else []
+        re.sub(r"(--up|--origin|--body)\0", r"\1=", "\0".join(arguments)).split("\0")
+        if arguments
+        else []
     )
     options = build_parser().parse_args(joined, argparse.Namespace(arguments=arguments))
     logging.basicConfig(format="pointsec: %(message)s")
     logging.getLogger("pointsec_ros").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unfinished output is then removed
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)  # unfinished output is then removed
     module, name = options.run
     try:
-        getattr(import_module(f"pointsec_ros.cli.{module}"), name)(options)
+        status = getattr(import_module(f"pointsec_ros.cli.{module}"), name)(options)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -64,4 +70,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         hint = "source a ROS 2 workspace with PointSec built in it, or run 'make setup'"
         print(f"pointsec: {name} needs the module '{error.name}': {hint}", file=sys.stderr)
         return 1
-    return 0
+    return int(status or 0)

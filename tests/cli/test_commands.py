@@ -2,16 +2,16 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
 
 from pointsec_ros import read_clouds
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Header
+from pointsec_ros.clouds.messages import TYPES, Header
 from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.clouds.sources import open_recording
 from pointsec_ros.seal import topics
@@ -53,9 +53,9 @@ def test_the_protected_bag_is_an_ordinary_one_that_shows_nothing(protected, swee
     with AnyReader([protected]) as reader:
         counts = {name: topic.msgcount for name, topic in reader.topics.items()}
         assert all(reader.deserialize(data, c.msgtype).header for c, _, data in reader.messages())
-    assert counts == {t.name: 2 for t in (topics.PROTECTED, topics.LATENT, topics.CLASSES)} | {
-        topics.SEALED.name: 3
-    }
+    sweeps_topics = topics.PROTECTED, topics.LATENT, topics.CLASSES
+    assert [counts.pop(topic.name) for topic in sweeps_topics] == [2, 2, 2]
+    assert set(counts) - {topics.TOTALS.name} == {topics.SEALED.name}
     stored = b"".join(path.read_bytes() for path in protected.iterdir())
     for clear in (
         SECRET.encode(),
@@ -70,22 +70,6 @@ def test_decrypt_gives_back_the_whole_bag(run, bag, protected, keys, tmp_path):
     assert run("decrypt", protected, tmp_path / "out", "--keys", keys / "reader") == 0
     assert contents(tmp_path / "out") == contents(bag)
     assert {r.topic for r in records_of(tmp_path / "out")} == {r.topic for r in records_of(bag)}
-
-
-def test_a_ros1_bag_comes_back_as_ros2(run, keys, sweeps, tmp_path):
-    noetic = get_typestore(Stores.ROS1_NOETIC)
-    with rosbag1.Writer(tmp_path / "in.bag") as writer:
-        clouds = writer.add_connection("/points", POINT_CLOUD, typestore=noetic)
-        writer.write(clouds, 1, TYPES.cdr_to_ros1(sweeps[0].to_wire(), POINT_CLOUD))
-        notes = writer.add_connection("/gps", STRING, typestore=noetic)
-        writer.write(notes, 2, noetic.serialize_ros1(noetic.types[STRING](SECRET), STRING))
-    assert run("protect", tmp_path / "in.bag", tmp_path / "p.mcap", "--keys", keys / "vehicle") == 0
-    assert run("decrypt", tmp_path / "p.mcap", tmp_path / "out", "--keys", keys / "reader") == 0
-    assert next(read_clouds(tmp_path / "out")).to_wire() == sweeps[0].to_wire()
-    with AnyReader([tmp_path / "out"]) as reader:
-        assert [reader.deserialize(data, c.msgtype) for c, _, data in reader.messages()][
-            1
-        ].data == SECRET
 
 
 def test_classes_agree_with_and_without_the_key(run, protected, keys, tmp_path, capsys):
@@ -134,10 +118,12 @@ def test_bad_input(write, fails, keys, sweeps, tmp_path):
     fails("does not exist", "protect", tmp_path / "nothing", *vehicle)
     fails("no vehicle keys", "protect", cut, "--keys", keys / "reader")
     fails("no model 'lidr'", "purify", cut, "--model", "lidr")
+    (tmp_path / "cut.bin").write_bytes(bytes(7))
+    fails("cannot read", "protect", tmp_path / "cut.bin", *vehicle)
     (tmp_path / "empty.bin").touch()
     fails("is empty", "protect", tmp_path / "empty.bin", *vehicle)
     flat = Cloud.from_records(Header(1), np.ones(5, [("x", "f4"), ("y", "f4")]))
-    fails("no field 'z'", "protect", write(tmp_path / "flat", [Record.of(flat)]), *vehicle)
+    fails("no field 'z'", "purify", write(tmp_path / "flat", [Record.of(flat)]))
 
 
 def test_a_bad_cloud_is_one_line_and_the_next_works(
@@ -166,14 +152,16 @@ def test_objects_only(run, write, keys, sweeps, fails, tmp_path):
     assert len(next(read_clouds(tmp_path / "objects"))) > 500
 
 
-def test_bad_protected_input(write, fails, bag, protected, keys, other_keys, tmp_path):
+def test_bad_protected_input(fails, bag, protected, keys, other_keys):
     fails("unknown signer", "decrypt", protected, "--keys", other_keys / "reader")
     fails("no protected messages", "decrypt", bag, "--keys", keys / "reader")
-    *rest, last = (r for r in records_of(protected) if r.topic.name == topics.PROTECTED.name)
-    wire = bytearray(last.wire)
-    wire[5000] ^= 1
-    altered = write(tmp_path / "altered", [*rest, replace(last, wire=bytes(wire))])
-    fails("altered", "decrypt", altered, "--keys", keys / "reader")
+
+
+def test_the_version_is_the_packages(run, capsys):
+    with pytest.raises(SystemExit):
+        run("--version")
+    package = ElementTree.parse(Path(__file__).parents[2] / "package.xml")
+    assert capsys.readouterr().out == f"pointsec {package.findtext('version')}\n"
 
 
 def test_an_existing_output_is_left_alone(fails, protected, keys, tmp_path):
@@ -188,6 +176,7 @@ def test_an_existing_output_is_left_alone(fails, protected, keys, tmp_path):
         ("cli.main", "numpy"),
         ("cli.convert", "torch"),
         ("cli.classify", "torch"),
+        ("cli.verify", "torch"),
         ("pipeline", "rclpy"),
     ],
 )

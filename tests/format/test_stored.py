@@ -22,6 +22,7 @@ from rosbags.highlevel import AnyReader
 
 from pointsec_ros import read_clouds
 from pointsec_ros.cli.main import main
+from pointsec_ros.seal.keyring import make_reader, trust
 from pointsec_ros.seal.keys import VehicleKeys
 
 KEYS = Path(__file__).parent / "1/keys"
@@ -68,6 +69,24 @@ def test_the_stored_bag_opens_whole(stored, keys, tmp_path):
         == 0
     )
     assert_objects(stored, next(read_clouds(tmp_path / "objects")).xyz)
+
+
+def test_the_stored_bag_is_verified_and_shared(stored, keys, run, tmp_path):
+    vehicle, new = keys / "vehicle/vehicle.pub", tmp_path / "new"
+    make_reader(new)
+    trust(new, vehicle)
+    readers = "--keys", keys / "reader", "--to", new / "reader.pub"
+    assert run("share", stored.bag, tmp_path / "all", *readers) == 0
+    assert run("share", stored.bag, tmp_path / "late", *readers, "--start", 1e-9) == 0
+    proven = 0 if stored.version >= 3 else 3  # the older ones sign no end
+    for bag, status in ((stored.bag, proven), (tmp_path / "all", proven), (tmp_path / "late", 3)):
+        assert run("verify", bag, "--vehicle", vehicle) == status
+    for name, has_note in (("all", True), ("late", False)):
+        assert run("decrypt", tmp_path / name, tmp_path / f"{name}.mcap", "--keys", new) == 0
+        with AnyReader([tmp_path / f"{name}.mcap"]) as bag:
+            *notes, sweep = (data for *_, data in bag.messages())
+        assert hashlib.sha256(sweep).hexdigest() == stored.original_sha256
+        assert any(b"sealed too" in note for note in notes) == has_note
 
 
 @pytest.mark.parametrize("extra", [[], ["--vehicle", str(KEYS / "vehicle/vehicle.pub")]])

@@ -7,7 +7,7 @@ from pathlib import Path
 from pointsec_ros.nodes.descriptions import DESCRIPTIONS
 
 Command = Callable[[str, str, str], argparse.ArgumentParser]  # from its name, module and help
-INPUT = "a ROS 1 or ROS 2 bag, a .pcd, .ply, .bin, .npy or .npz file, or a folder of them"
+INPUT = "a ROS 1 or ROS 2 bag, a cloud file such as .pcd, .ply, .las or .csv, or a folder of them"
 OUTPUT = "a new rosbag2 folder, or a new .mcap or .db3 file"
 RAY = "work on this Ray cluster, not on this host's cores"
 
@@ -32,7 +32,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help=DESCRIPTIONS["device"])
 
 
-def add_model(parser: argparse.ArgumentParser, default: str | None = "lidar") -> None:
+def add_model(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     parser.add_argument("--model", default=default, help=DESCRIPTIONS["model"])
     parser.add_argument(
         "--schedule", choices=["fast", "paper"], default="fast", help=DESCRIPTIONS["schedule"]
@@ -40,6 +40,8 @@ def add_model(parser: argparse.ArgumentParser, default: str | None = "lidar") ->
     parser.add_argument("--seed", type=int, help=DESCRIPTIONS["seed"])
     parser.add_argument("--up", default="auto", help=DESCRIPTIONS["up"])
     parser.add_argument("--origin", default="auto", help=DESCRIPTIONS["origin"])
+    body = "a box around the vehicle's own body: auto, or x,y,z,x,y,z"
+    parser.add_argument("--body", default="auto", help=body)
     add_device(parser)
 
 
