@@ -12,6 +12,7 @@ from pointsec_ros.networks.bundle import SHIPPED, read_config, shipped_bundles
 from pointsec_ros.offline.datasets.forms import is_road_set, road_classes, road_objects, shape_set
 from pointsec_ros.offline.datasets.sweeps import read_sweeps
 from pointsec_ros.offline.evaluation.accuracy import object_table
+from pointsec_ros.offline.evaluation.neighbours import neighbour_tables
 from pointsec_ros.offline.evaluation.paper.run import paper_tables
 from pointsec_ros.offline.evaluation.road import sweep_tables
 from pointsec_ros.offline.evaluation.robustness.effort import EFFORTS
@@ -40,6 +41,7 @@ def _road_tables(options: Namespace) -> Iterator[Table]:
     tables = list(sweep_tables(perceive, read_sweeps(options.data, "test")))
     if objects.examples:
         tables.append(object_table("Test objects, after purification (%)", perceive.model, objects))
+        tables += neighbour_tables(perceive, objects)
     if not tables:
         raise PointSecError(f"no labelled test sweeps or objects in {options.data}")
     yield from tables

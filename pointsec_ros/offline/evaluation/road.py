@@ -13,7 +13,7 @@ from pointsec_ros.offline.datasets.labelling import UNKNOWN
 from pointsec_ros.offline.datasets.sweeps import Sweep
 from pointsec_ros.offline.evaluation import peers
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
-from pointsec_ros.pipeline import Perceiver
+from pointsec_ros.pipeline import Perceiver, Scene
 
 
 def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table]:
@@ -21,14 +21,16 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
     ground: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
     names, patchworks = perceive.model.classes, defaultdict[str, peers.Patchwork](peers.Patchwork)
     tallies: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names) - 1, 3), int))
+    changed: list[bool] = []
     for sweep in tqdm(sweeps, "sweeps", disable=None):
         if sweep.classes != tuple(names):
             raise PointSecError(
                 f"the labels name {', '.join(sweep.classes)}, but the model {', '.join(names)}"
             )
         scene, known = perceive(sweep.xyz), sweep.labels != UNKNOWN
-        said = np.array([*map(names.index, scene.labels)], int)
-        tallies[sweep.sensor] += Census(sweep, len(names)).tally(scene.point_object, said)
+        tallies[sweep.sensor] += tally(sweep, scene)
+        again = zip(scene.labels, perceive(sweep.xyz).labels, strict=True)
+        changed += [first != second for first, second in again if {first, second} != {names[-1]}]
         if sweep.is_ground is None:
             continue
         found = {"PointSec": scene.is_ground}
@@ -41,6 +43,9 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
     if tallies:
         title = f"Road users within {RANGE:.0f} m, counted as objects"
         yield Table(title, score_rows(np.sum([*tallies.values()], 0), names))
+    if changed:
+        row: dict[str, Cell] = {"road users": len(changed), "changed": percent(np.mean(changed))}
+        yield Table("Classes that differ on a second run (%)", [row])
     if len(tallies) > 1:
         by_sensor = [
             {"sensor": sensor, **row}
@@ -57,7 +62,13 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
         yield Table("Ground, F1 per point (%)", rows)
 
 
-def score_rows(tally: Ints, classes: Sequence[str]) -> list[dict[str, Cell]]:
+def tally(sweep: Sweep, scene: Scene) -> Ints:
+    """As `Census.tally`."""
+    said = np.array([*map(sweep.classes.index, scene.labels)], int)
+    return Census(sweep, len(sweep.classes)).tally(scene.point_object, said)
+
+
+def score_rows(counts: Ints, classes: Sequence[str]) -> list[dict[str, Cell]]:
     return [
         {
             "class": name,
@@ -67,7 +78,7 @@ def score_rows(tally: Ints, classes: Sequence[str]) -> list[dict[str, Cell]]:
             "recall": _share(found, counted),
             "F1": _share(2 * found, found + false + counted),
         }
-        for name, (found, false, counted) in zip(classes, tally, strict=False)
+        for name, (found, false, counted) in zip(classes, counts, strict=False)
     ]
 
 

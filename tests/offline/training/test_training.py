@@ -8,7 +8,7 @@ import torch
 from pointsec_ros import Perceiver, PointSecError, load_model
 from pointsec_ros.cli.main import main
 from pointsec_ros.offline.datasets.forms import shape_set
-from pointsec_ros.offline.datasets.sweeps import UNKNOWN, read_sweeps
+from pointsec_ros.offline.datasets.sweeps import read_sweeps
 from pointsec_ros.offline.simulator.layout import (
     CYCLIST,
     OTHER,
@@ -79,8 +79,8 @@ def test_kitti_boxes_move_from_the_camera_to_the_lidar(tmp_path):
     assert next(read_sweeps(tmp_path, "train")).labels.tolist() == [
         VEHICLE,
         VEHICLE,
-        UNKNOWN,
-        UNKNOWN,
+        OTHER,
+        OTHER,
     ]
 
 
@@ -149,7 +149,7 @@ def test_the_command_trains_a_bundle_that_the_pipeline_takes(semantic_kitti, tmp
         "0.0005",
     ]
     assert main([*arguments, "--hold-out", "semantickitti/01"]) == 0
-    assert "Held-out scenes" in (tmp_path / "mine/card.md").read_text()
+    assert "counted as objects" in (tmp_path / "mine/card.md").read_text()
     assert Perceiver(tmp_path / "mine")(sweeps[0].xyz).labels
     assert main(arguments) == 1
     (tmp_path / "mine/weights.safetensors").write_bytes(b"damaged")
