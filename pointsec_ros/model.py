@@ -17,7 +17,7 @@ from pointsec_ros.compute.tuning import Graphed, Step, Tuning, bucket_size, in_b
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
-from pointsec_ros.latent.recognition import Recognition, point_components
+from pointsec_ros.latent.recognition import Recognition, point_components, tampered, worth_encoding
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, Config, find_bundle, read_config
 from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.networks.weights import load_weights, write_bundle
@@ -71,10 +71,11 @@ class Model(nn.Module):
     def purify(self, points: ArrayLike) -> Floats:
         """(B, N, 3) objects in, purified objects out: point for point, in the same frame."""
         batch, origins = _upload(points, self.device)
-        count, size, _ = batch.shape
-        starts = torch.arange(count + 1, device=self.device) * size
-        purified = self.purify_points(batch.flatten(0, 1), starts).view(batch.shape)
-        return purified.cpu().numpy() + origins
+        chosen = self.needing_work(sample_batch(batch, self.config.points))
+        some = batch[chosen]
+        starts = torch.arange(len(some) + 1, device=self.device) * batch.shape[1]
+        batch[chosen] = self.purify_points(some.flatten(0, 1), starts).view(some.shape)
+        return batch.cpu().numpy() + origins
 
     @torch.inference_mode()
     def classify(self, points: ArrayLike) -> Ints:
@@ -118,7 +119,12 @@ class Model(nn.Module):
         self, objects: Objects, chances: Tensor | None = None, *, purify: bool = True
     ) -> Recognition:
         """`chances` (B, classes) is what the segmenter made of the objects, if it proposed them."""
-        points, encoding = self._in_batches(objects, self.purifying() if purify else unpurified)
+        rows = worth_encoding(objects, chances)
+        some, encoding = self._in_batches(objects[rows], self.purifying() if purify else unpurified)
+        points, encoding = (
+            objects.points.index_copy(0, rows, some),
+            encoding.among(rows, len(objects)),
+        )
         scores, classes = self.class_logits(encoding.class_scores, chances).softmax(1).max(1)
         return Recognition(
             points=points,
@@ -128,7 +134,7 @@ class Model(nn.Module):
             classes=classes,
             scores=scores,
             components=point_components(encoding, classes, self.part_owners, self.config.points),
-            tampered=torch.zeros_like(classes, dtype=torch.bool),
+            tampered=tampered(objects.findings, classes, self.config.classes),
         )
 
     def class_logits(self, class_scores: Tensor, chances: Tensor | None) -> Tensor:
@@ -139,14 +145,20 @@ class Model(nn.Module):
     def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:
         return (self.segmenter or self.domain.clusters)(xyz, ground)
 
+    def needing_work(self, objects: Objects) -> Tensor:
+        """(B,) bool: the objects that purification would change."""
+        batches = (self.domain.normalise(objects[rows])[0] for rows in self._slices(len(objects)))
+        chosen = [self.schedule.needing_work(self.purifier, batch) for batch in batches]
+        return torch.cat([objects.distinct[:0].bool(), *chosen])
+
     def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
-        """Purify every point of objects of any size: object i is xyz[starts[i]:starts[i + 1]]."""
+        """Purify every point of objects that need it: object i is xyz[starts[i]:starts[i + 1]]."""
         rows, distinct = deal_patches(
             xyz, starts, self.config.points, self.config.spread, local=self.domain.local_patches
         )
         purified = torch.empty_like(xyz)
         for some in self._slices(len(rows)):
-            patches = Objects.without_scene(xyz[rows[some]], distinct[some])
+            patches = Objects.without_scene(xyz[rows[some]], distinct[some]).distorted()
             purified[rows[some]] = self.purified(patches, self.purifying())
         return purified
 

@@ -22,11 +22,13 @@ from pointsec_ros.latent.perception import Perception, Scene
 from pointsec_ros.latent.recognition import Recognition
 from pointsec_ros.model import load_model
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
+from pointsec_ros.purify.scan_lines import inspect
+from pointsec_ros.purify.snapping import back_on_lines
 from pointsec_ros.scene.body import own_body
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground, fit_surface
 from pointsec_ros.scene.mount import AUTO, Frame, Mount
-from pointsec_ros.scene.objects import Objects, sample_clusters
+from pointsec_ros.scene.objects import Objects, members_of, sample_clusters
 from pointsec_ros.scene.warm_up import warm_up_sweep
 
 __all__ = ["Perceiver", "Perception", "Scene"]
@@ -86,13 +88,16 @@ class Perceiver:
     @torch.inference_mode()
     @surviving_full_memory()
     def purify(self, cloud: Cloud) -> Cloud:
-        """The same cloud in the same layout, with every point of every object purified."""
+        """The same cloud in the same layout, in which only distorted objects have moved."""
         xyz, frame = self.unpack(cloud)
-        clusters = self.cut_out(xyz)[1]
-        rows = clusters.members[: clusters.starts[-1]]
-        moved = download(
-            {"rows": rows, "xyz": self.model.purify_points(xyz[rows], clusters.starts)}
-        )
+        ground, clusters = self.cut_out(xyz)
+        objects = self.inspect(xyz, ground, self.sample(xyz, ground, clusters))
+        flagged = self.classify(objects, clusters, purify=False).tampered
+        rows, starts = members_of(clusters, chosen := flagged | self.model.needing_work(objects))
+        purified = self.model.purify_points(xyz[rows], starts)
+        if objects.findings:
+            purified = back_on_lines(xyz, rows, starts, purified, objects.findings[chosen])
+        moved = download({"rows": rows, "xyz": purified})
         return cloud.with_moved(moved["rows"], frame.leave(moved["xyz"]) if frame else moved["xyz"])
 
     def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
@@ -104,6 +109,7 @@ class Perceiver:
     ) -> tuple[Ground, Clusters, Recognition]:
         ground, clusters = self.cut_out(xyz)
         objects = self.sample(xyz, ground, clusters)
+        objects = self.inspect(xyz, ground, objects) if purify else objects
         return ground, clusters, self.classify(objects, clusters, purify=purify)
 
     # The stages, in their order. Each can be called by itself.
@@ -129,6 +135,10 @@ class Perceiver:
 
     def sample(self, xyz: Tensor, ground: Ground, clusters: Clusters) -> Objects:
         return sample_clusters(xyz, ground, clusters, self.model.config.points)
+
+    def inspect(self, xyz: Tensor, ground: Ground, objects: Objects) -> Objects:
+        """Which objects have left the sweep's scan lines. The rest lose their stray points."""
+        return inspect(xyz, ground.is_ground, objects)
 
     def classify(self, objects: Objects, clusters: Clusters, *, purify: bool = True) -> Recognition:
         return self.model.recognise(objects, clusters.chances, purify=purify)

@@ -17,7 +17,6 @@ from pointsec_ros.offline.evaluation.paper.run import paper_tables
 from pointsec_ros.offline.evaluation.road import sweep_tables
 from pointsec_ros.offline.evaluation.robustness.effort import EFFORTS
 from pointsec_ros.offline.evaluation.robustness.road import (
-    attacked_object_table,
     attacked_sweep_tables,
 )
 from pointsec_ros.offline.evaluation.robustness.run import draw_attacks, robustness_tables
@@ -47,9 +46,8 @@ def _road_tables(options: Namespace) -> Iterator[Table]:
     yield from tables
     if options.attack:
         torch.manual_seed(0)
-        if objects.examples:
-            yield attacked_object_table(perceive.model, objects)
-        yield from attacked_sweep_tables(perceive, read_sweeps(options.data, "test"))
+        sweeps = read_sweeps(options.data, "test")
+        yield from attacked_sweep_tables(perceive, sweeps, EFFORTS[options.effort])
 
 
 def _shape_tables(options: Namespace) -> Iterator[Table]:

@@ -32,6 +32,11 @@ class Encoding:
     def join(cls, batches: Sequence["Encoding"]) -> "Encoding":
         return cls(*map(torch.cat, zip(*(batch.tensors() for batch in batches), strict=True)))
 
+    def among(self, rows: Tensor, count: int) -> "Encoding":
+        """As these `rows` of a larger batch. The others get zeros, which favour no class."""
+        blanks = (t.new_zeros(count, *t.shape[1:]).index_copy_(0, rows, t) for t in self.tensors())
+        return Encoding(*blanks)
+
     def tensors(self) -> tuple[Tensor, ...]:
         parts = () if self.part_scores is None else (self.part_scores,)
         return self.codes, self.log_determinant, self.class_scores, *parts

@@ -1,11 +1,16 @@
 """What the networks make of a batch of objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from pointsec_ros.clouds.boxes import BACKGROUND
 from pointsec_ros.latent.encoder import Encoding
+from pointsec_ros.scene.objects import Findings, Objects
+
+_PLAINLY_BACKGROUND = 0.97
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,22 @@ class Recognition:
     scores: Tensor  # (B,) the chance that each class is right
     components: Tensor  # (B, N) each point's part, or its object's class where there are no parts
     tampered: Tensor  # (B,) bool
+
+
+def worth_encoding(objects: Objects, chances: Tensor | None) -> Tensor:
+    """The rows of all objects but those that are undisturbed and plainly background."""
+    if chances is None:
+        return torch.arange(len(objects), device=objects.points.device)
+    doubtful = chances[:, -1] < _PLAINLY_BACKGROUND
+    return (doubtful | objects.findings.off_lines if objects.findings else doubtful).nonzero()[:, 0]
+
+
+def tampered(findings: Findings | None, classes: Tensor, names: Sequence[str]) -> Tensor:
+    """(B,) bool. Foliage is rough by nature, so roughness counts against road users only."""
+    if findings is None:
+        return torch.zeros_like(classes, dtype=torch.bool)
+    background = names.index(BACKGROUND) if BACKGROUND in names else -1
+    return findings.off_lines | (findings.rough & (classes != background))
 
 
 def point_components(encoding: Encoding, classes: Tensor, part_owners: Tensor, size: int) -> Tensor:

@@ -7,6 +7,7 @@ from pointsec_ros.compute import kernels
 
 _CURVE_CELL = 0.1  # metres
 _CURVE_BITS = 8
+_MOST_LAYERS = 4
 
 
 def deal_patches(
@@ -14,8 +15,8 @@ def deal_patches(
 ) -> tuple[Tensor, Tensor]:
     """Rows of xyz (patches, size), in the order of `spread_first`, and how many differ in each.
 
-    A `local` patch is a compact piece of its object, at full density. Otherwise each patch is a
-    thinned copy of the whole object.
+    A `local` patch is a compact piece of its object, or of one thinned layer of a dense object,
+    whose pieces would be too small to show a surface. Otherwise it is a thinned copy of the whole.
     """
     device, starts = xyz.device, starts.long()
     counts = starts.diff()
@@ -23,7 +24,10 @@ def deal_patches(
     # From the lowest corner, or the curve's coarsest cut could run along a noisy wall.
     corners = xyz.new_empty(len(counts), 3)
     corners.scatter_reduce_(0, owners[:, None].expand(-1, 3), xyz, "amin", include_self=False)
-    order = _curve_index(xyz - corners[owners]) if local else _scatter(len(xyz), device)
+    order = _scatter(len(xyz), device)
+    if local:
+        layers = order * (pieces // 6).clamp(1, _MOST_LAYERS)[owners] >> 32
+        order = layers << 3 * _CURVE_BITS | _curve_index(xyz - corners[owners])
     order = (owners << 32 | order).argsort()
 
     owner = torch.repeat_interleave(pieces)

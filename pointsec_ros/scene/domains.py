@@ -38,7 +38,7 @@ class RoadScenes:
     """Sweeps in metres. Objects stand upright on the ground, and their size counts."""
 
     point_inputs, viewpoint_inputs = 7, 3
-    local_patches = True  # a large object is purified in compact pieces, at full density
+    local_patches = True  # a large object is purified in compact pieces
 
     def frame(self, mount: Mount, cloud: Cloud) -> Frame | None:
         return mount.frame(cloud.some_points(SAMPLE), cloud.header.frame_id)

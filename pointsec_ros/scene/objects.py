@@ -5,10 +5,23 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pointsec_ros.compute import kernels
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the sweep's scan lines say of each object."""
+
+    off_lines: Tensor  # (B,) bool: its points have left the lines
+    rough: Tensor  # (B,) bool: its ranges jump along the lines, as those of foliage also do
+    sensor_height: float = 0  # above the origin
+
+    def __getitem__(self, rows: slice | Tensor) -> "Findings":
+        return replace(self, off_lines=self.off_lines[rows], rough=self.rough[rows])
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,7 @@ class Objects:
     # (B, 3) x and y of the object from the sensor, and its lowest point's height above the ground.
     # NaN for an object that comes without its scene.
     context: Tensor
+    findings: Findings | None = None  # None where there are no scan lines to go by
 
     @classmethod
     def without_scene(cls, points: Tensor, distinct: Tensor) -> "Objects":
@@ -27,6 +41,7 @@ class Objects:
 
     @classmethod
     def join(cls, batches: Sequence["Objects"]) -> "Objects":
+        """Findings are left behind, since each sweep has its own."""
         return cls(
             torch.cat([batch.points for batch in batches]),
             torch.cat([batch.distinct for batch in batches]),
@@ -36,11 +51,27 @@ class Objects:
     def with_points(self, points: Tensor) -> "Objects":
         return replace(self, points=points)
 
+    def distorted(self) -> "Objects":
+        """Marked as if they had all been found off their lines."""
+        marks = torch.ones_like(self.distinct, dtype=torch.bool)
+        return replace(self, findings=Findings(marks, ~marks))
+
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, rows: slice | Tensor) -> "Objects":
-        return Objects(self.points[rows], self.distinct[rows], self.context[rows])
+        findings = self.findings and self.findings[rows]
+        return Objects(self.points[rows], self.distinct[rows], self.context[rows], findings)
+
+    def without(self, dropped: Tensor) -> "Objects":
+        """Less the distinct points that `dropped` (B, N) marks. The rest keep their order."""
+        distinct = self.distinct - dropped.sum(1, dtype=torch.int32)
+        slots = torch.arange(dropped.shape[1], device=dropped.device)
+        places = ((~dropped).cumsum(1) - 1).masked_fill_(dropped, len(slots) - 1)
+        kept = torch.empty_like(places).scatter_(1, places, slots.expand_as(places))
+        order = kept.gather(1, slots % distinct[:, None])
+        points = self.points.gather(1, order[..., None].expand(-1, -1, 3))
+        return replace(self, points=points, distinct=distinct)
 
 
 def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) -> Objects:
@@ -49,6 +80,13 @@ def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) 
     points = xyz.index_select(0, rows).view(-1, size, 3)
     clearance = ground.heights.index_select(0, rows).view(-1, size).amin(1, keepdim=True)
     return Objects(points, distinct, torch.cat([points[:, 0, :2], clearance], 1))
+
+
+def members_of(clusters: Clusters, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows of the objects that `chosen` (B,) marks, and where each object starts among them."""
+    counts = clusters.starts.diff()
+    rows = clusters.members[: clusters.starts[-1]][chosen.repeat_interleave(counts)]
+    return rows, functional.pad(counts[chosen].cumsum(0, dtype=torch.int32), (1, 0))
 
 
 def sample_batch(points: Tensor, size: int) -> Objects:

@@ -38,15 +38,19 @@ def test_distortion_is_the_mean_distance_from_fitted_planes():
         assert ours == pytest.approx(np.abs(((xyz - means) * normals).sum(1)).mean(), rel=1e-3)
 
 
-def test_depth_grows_with_distortion():
-    model, sigmas = load_model(device="cpu"), []
-    model.purifier.denoiser.register_forward_hook(lambda _, inputs, __: sigmas.append(inputs[2]))
-    for noise in (0, 0.3):
-        model.purify(walls(noise, count=1))
-    least, *_, most = model.schedule.depths
-    assert least < most
-    levels = [noise_levels()[depth] for depth in (least, most)]
-    assert [float(sigma[0]) for sigma in sigmas] == pytest.approx(levels)
+def test_rounds_grow_with_distortion():
+    model, calls, rounds = load_model(device="cpu", seed=0), [], []
+    model.purifier.denoiser.register_forward_hook(lambda *_: calls.append(1))
+    for noise in (0.03, 0.15):
+        calls.clear()
+        model.purify_points(full(walls(noise, count=1))[0], torch.tensor([0, 128]))
+        rounds.append(len(calls))
+    assert 1 == rounds[0] < rounds[1]
+
+
+def test_without_scan_lines_the_probe_leaves_a_clean_wall_alone(perceiver):
+    clean = walls(0.005)
+    np.testing.assert_allclose(perceiver.model.purify(clean), clean, atol=1e-6)
 
 
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
@@ -66,23 +70,22 @@ def test_a_shaken_wall_comes_back_flatter(schedule, size):
     assert purified[..., 1].std(1).mean() < 0.8 * shaken[..., 1].std(1).mean()
 
 
-@pytest.mark.parametrize(("schedule", "passes"), [("fast", 1), ("paper", 4 * max(DEPTHS))])
-def test_how_often_the_denoiser_runs(schedule, passes):
-    model, calls = load_model("lidar", "cpu", schedule), []
+def test_the_papers_schedule_takes_every_step():
+    model, calls = load_model("lidar", "cpu", "paper"), []
     model.purifier.quartiles.zero_()
     model.purifier.denoiser.register_forward_hook(lambda *_: calls.append(1))
     model.purify(walls(0.1, count=1))
-    assert len(calls) == passes
+    assert len(calls) == 4 * max(DEPTHS)
 
 
 def test_noise_is_unpredictable_unless_seeded():
     def purified(seed):
         torch.manual_seed(0)
         np.random.seed(0)  # noqa: NPY002
-        return load_model(device="cpu", seed=seed).purify(walls(0.02))
+        return load_model(device="cpu", seed=seed).purify(walls(0.1))
 
     np.testing.assert_array_equal(purified(1), purified(1))
-    assert np.abs(purified(None) - purified(None)).mean() > 0.005
+    assert np.abs(purified(None) - purified(None)).mean() > 0.003
 
 
 @given(st.lists(st.integers(1, 100), min_size=1, max_size=5), st.booleans())

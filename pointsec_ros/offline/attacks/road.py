@@ -1,44 +1,124 @@
 """Shift the points of road objects, each of its own size, until the classifier errs."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from pointsec_ros.compute import kernels
-from pointsec_ros.model import Model, unpurified
-from pointsec_ros.offline.attacks.search import descend
-from pointsec_ros.offline.attacks.target import ROAD_BUDGET, lead, within
-from pointsec_ros.scene.objects import Objects
+from pointsec_ros.latent.recognition import tampered
+from pointsec_ros.model import unpurified
+from pointsec_ros.offline.attacks.freedoms import Freedom, anywhere
+from pointsec_ros.offline.attacks.target import lead, within
+from pointsec_ros.pipeline import Perceiver
+from pointsec_ros.scene.clusters import Clusters
+from pointsec_ros.scene.ground import Ground
 
-STEPS = 50
+_NOTICED = 1e3  # ranks a flagged result behind any other
+_FEW = 0.15  # of an object's sample: under the share that is flagged
 
 
-def attack_objects(
-    model: Model,
-    xyz: Tensor,
-    starts: Tensor,
-    context: Tensor,
-    labels: Tensor,
-    *,
-    adaptive: bool = False,
-    steps: int = STEPS,
+@dataclass(frozen=True)
+class Victims:
+    """Objects of one sweep: object i is xyz[rows[starts[i]:starts[i + 1]]]."""
+
+    xyz: Tensor
+    ground: Ground
+    rows: Tensor
+    starts: Tensor
+    labels: Tensor  # the classes that they are pushed away from
+    chances: Tensor | None = None  # the segmenter's, which count as constants
+
+    @property
+    def owners(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff()).long()
+
+    def moved(self, shifts: Tensor) -> Tensor:
+        return self.xyz.index_add(0, self.rows, shifts)
+
+
+@dataclass(frozen=True)
+class Search:
+    steps: int = 40
+    draws: int = 2  # of the purifier's noise, over which each gradient is averaged
+
+
+@dataclass(frozen=True)
+class Attacker:
+    budget: float  # metres, for each point
+    freedom: Freedom = anywhere
+    adaptive: bool = True  # whether it goes through the scan lines and the purifier
+    stealthy: bool = True  # whether it counts being flagged as a failure
+    few_points: bool = False
+
+
+def shift_points(
+    perceiver: Perceiver,
+    victims: Victims,
+    attacker: Attacker,
+    search: Search,
+    movable: Tensor | None = None,
 ) -> Tensor:
-    """Object i is xyz[starts[i]:starts[i + 1]]. `adaptive` goes through the purifier too."""
-    members = torch.arange(len(xyz), dtype=torch.int32, device=xyz.device)
+    """The sweep with each victim at its worst. `movable` marks the victims' rows that may move.
 
-    def objective(shifts: Tensor) -> tuple[Tensor, Tensor]:
-        moved = xyz + shifts[0]
-        chosen, distinct = kernels.farthest_points(
-            moved.detach(), members, starts, model.config.points
-        )
-        objects = Objects(moved[chosen], distinct, context)
-        purify = model.purifying(torch.randn_like) if adaptive else unpurified
-        scores = model.forward(objects, purify)[1].class_scores
-        return lead(scores, labels).sum(), torch.zeros_like(xyz[:1, 0])
-
-    rate = 5 * ROAD_BUDGET / steps
-    return (
-        xyz
-        + descend(
-            objective, torch.zeros_like(xyz)[None], steps, rate, lambda s: within(s, ROAD_BUDGET)
-        )[0][0]
+    Every step samples, inspects, purifies and classifies as the product does. Which points make
+    up each object stays as it was, since segmenting has no gradient.
+    """
+    rays, owners = functional.normalize(victims.xyz[victims.rows]), victims.owners
+    judge = _judge(perceiver, victims, attacker)
+    shifts = torch.zeros_like(rays, requires_grad=True)
+    optimiser = torch.optim.Adam([shifts], max(0.15, 4 / search.steps) * attacker.budget)
+    worst, lowest = (
+        torch.zeros_like(rays),
+        torch.full_like(victims.labels, torch.inf, dtype=rays.dtype),
     )
+    draws = 1 if attacker.stealthy or not attacker.adaptive else search.draws
+    for _ in range(search.steps + 1):
+        with torch.enable_grad():
+            leads, flagged = judge(shifts, draws)
+            slope = torch.autograd.grad(leads.sum(), shifts)[0].nan_to_num(0, 0, 0)
+        with torch.no_grad():
+            rank = leads + _NOTICED * flagged * attacker.stealthy
+            worst = torch.where((rank < lowest)[owners, None], shifts, worst)
+            lowest = lowest.minimum(rank)
+            if attacker.few_points and movable is None:
+                movable = _steepest(slope, victims, perceiver.model.config.points)
+            shifts.grad = attacker.freedom(
+                slope if movable is None else slope * movable[:, None], rays
+            )
+            optimiser.step()
+            shifts.copy_(within(attacker.freedom(shifts, rays), attacker.budget))
+    return victims.moved(worst)
+
+
+def _judge(
+    perceiver: Perceiver, victims: Victims, attacker: Attacker
+) -> Callable[[Tensor, int], tuple[Tensor, Tensor]]:
+    """From shifts to each victim's lead, averaged over some draws, and whether it is flagged."""
+    model = perceiver.model
+    clusters = Clusters(victims.rows[:0], victims.rows, victims.starts)
+    purify = model.purifying(torch.randn_like) if attacker.adaptive else unpurified
+
+    def judge(shifts: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+        xyz, heights = victims.moved(shifts), victims.ground.heights
+        ground = replace(victims.ground, heights=heights.index_add(0, victims.rows, shifts[:, 2]))
+        objects = perceiver.sample(xyz, ground, clusters)
+        objects = perceiver.inspect(xyz, ground, objects) if attacker.adaptive else objects
+        logits = [
+            model.class_logits(model.forward(objects, purify)[1].class_scores, victims.chances)
+            for _ in range(draws)
+        ]
+        leads = torch.stack([lead(drawn, victims.labels) for drawn in logits]).mean(0)
+        return leads, tampered(objects.findings, logits[0].argmax(1), model.config.classes)
+
+    return judge
+
+
+def _steepest(slope: Tensor, victims: Victims, sample: int) -> Tensor:
+    """Marks the few points of each victim that matter most."""
+    marks = []
+    for steepness in slope.norm(dim=1).split(victims.starts.diff().tolist()):
+        count = max(1, round(_FEW * min(len(steepness), sample)))
+        marks.append(steepness >= steepness.topk(count).values[-1])
+    return torch.cat(marks)

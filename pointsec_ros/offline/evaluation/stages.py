@@ -26,6 +26,8 @@ def perceive_by_stage(
     watch.lap("objects")
     objects = perceiver.sample(xyz, ground, clusters)
     watch.lap("sampling")
+    objects = perceiver.inspect(xyz, ground, objects)
+    watch.lap("scan lines")
     perception = Perception(frame, ground, clusters, perceiver.classify(objects, clusters))
     watch.lap("purify and classify")
     latent = perception.latent(perceiver.model.point_flow)

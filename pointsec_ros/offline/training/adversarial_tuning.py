@@ -1,31 +1,80 @@
-"""Teach a denoiser of road objects to undo attacks on its bundle's finished encoder."""
+"""Adversarial training for road objects: of the encoder, and then of the denoiser."""
 
 from collections import deque
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros.compute.kernels.packing import Packing
-from pointsec_ros.model import Model
+from pointsec_ros.model import Model, Purify, unpurified
 from pointsec_ros.networks.bundle import DEPTHS
 from pointsec_ros.networks.layers import fold_norms
-from pointsec_ros.offline.attacks.road import attack_objects
+from pointsec_ros.offline.attacks.adaptive import straight_through
+from pointsec_ros.offline.attacks.samples import ANYWHERE, attack_samples
 from pointsec_ros.offline.attacks.target import ROAD_BUDGET
 from pointsec_ros.offline.training.batches import Batch, Sampler
 from pointsec_ros.offline.training.loop import optimise
 from pointsec_ros.offline.training.losses import denoising_loss
 from pointsec_ros.offline.training.recipes import Recipe
-from pointsec_ros.scene.objects import Objects
+from pointsec_ros.purify.road import RoadSchedule
+from pointsec_ros.scene.objects import Findings, Objects
 
 _PACE, _CLASS_WEIGHT = 0.7, 5.0
 _ATTACKED_SHARE, _PATCH_SHARE = 0.45, 0.2
 _USES, _KEPT = 8, 100  # an attacked batch costs several steps, so it is used again
+_FREEDOMS = (0.4, 0.45, 0.15)  # the shares of attacks that go anywhere, along lines and along rays
+_MISTAKEN = 0.05  # of clean objects are purified too
+
+
+class RoadAdversary:
+    """Batches for the encoder, under several steps of attack, each on the path that it will take.
+
+    Shifts that stay on the scan lines reach the encoder as they are. Those that leave them are
+    mostly noticed, and then purified.
+    """
+
+    def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
+        self._model, self._recipe, self._sampler = model, recipe, sampler
+        # Half precision is planned anew for each size of tensor, and here sizes never repeat.
+        self._exactly = partial(torch.autocast, model.device.type, enabled=False)
+        purify = model.on(RoadSchedule(rounds=1)).purifying(torch.randn_like)
+        self._purify = self._exactly()(straight_through(purify))
+
+    def next_batch(self) -> tuple[Batch, Purify]:
+        model, recipe = self._model, self._recipe
+        batch, count = (
+            self._sampler.batch(recipe.batch),
+            round(recipe.batch * recipe.attacked_share),
+        )
+        chance, reach = torch.rand(2, recipe.batch, device=model.device)
+        freedoms = chance.new_tensor(_FREEDOMS).multinomial(count, replacement=True)
+        off_lines = chance < _MISTAKEN
+        off_lines[:count] = (freedoms == ANYWHERE) & (chance[:count] < recipe.purified_share)
+        objects = replace(batch.objects, findings=Findings(off_lines, torch.zeros_like(off_lines)))
+        budgets = ROAD_BUDGET * (0.4 + 1.5 * reach[:count]).clamp_max(1.05)
+        model.encoder.eval()
+        shifts = self._exactly()(attack_samples)(
+            model,
+            objects[:count],
+            batch.labels[:count],
+            self._purify,
+            freedoms,
+            budgets,
+            recipe.attack_steps,
+        )
+        model.encoder.train()
+        points = torch.cat([objects.points[:count] + shifts, objects.points[count:]])
+        return replace(batch, objects=objects.with_points(points)), self._purify
 
 
 class AdversarialTuning:
-    """The encoder stays as it is: trained along, it outgrows the attacks and the gain is lost."""
+    """Teaches the denoiser to undo attacks on the finished encoder.
+
+    The encoder stays as it is: trained along, it outgrows the attacks and the gain is lost.
+    """
 
     def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
         self._model, self._recipe, self._sampler = model, recipe, sampler
@@ -45,15 +94,15 @@ class AdversarialTuning:
         with torch.autocast(self._model.device.type, enabled=False):
             if not self._attacked or rng.random() < 1 / _USES:
                 batch = self._sampler.batch(recipe.batch)
-                self._attacked.append((batch, self._shifts(batch, int(rng.integers(8, 20)))))
+                self._attacked.append((batch, self._shifts(batch, int(rng.integers(4, 12)))))
         return self._left_over(*self._attacked[rng.integers(len(self._attacked))])
 
     def _shifts(self, batch: Batch, steps: int) -> Tensor:
-        points, context = batch.objects.points, batch.objects.context
-        packing = Packing(batch.objects.distinct, points.shape[1], tight=True)
-        xyz, starts = packing.pack(points), packing.starts
-        moved = attack_objects(self._judge, xyz, starts, context, batch.labels, steps=steps)
-        return packing.unpack(moved.detach() - xyz)
+        freedoms = torch.full_like(batch.labels, ANYWHERE)
+        budgets = torch.full_like(batch.objects.points[:, 0, 0], ROAD_BUDGET)
+        return attack_samples(
+            self._judge, batch.objects, batch.labels, unpurified, freedoms, budgets, steps
+        )
 
     def _left_over(self, batch: Batch, shifts: Tensor) -> Tensor:
         """The error in the points and in the class, once some are shifted and all purified."""

@@ -1,4 +1,4 @@
-"""Attacks at no cost: an object stays for a few steps, and each step's gradient pushes it on."""
+"""Free adversarial training: a shape stays for a few steps, whose gradients push it on."""
 
 from collections import deque
 from dataclasses import dataclass, replace
@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from pointsec_ros.model import Model
-from pointsec_ros.offline.attacks.target import ROAD_BUDGET, SHAPE_BUDGET, within
-from pointsec_ros.offline.training.batches import Batch, join
+from pointsec_ros.model import Model, Purify
+from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, within
+from pointsec_ros.offline.training.batches import Batch, Sampler, join
+from pointsec_ros.offline.training.recipes import Recipe
+from pointsec_ros.scene.objects import Objects
 
 _AGES = 3
 
@@ -20,21 +22,15 @@ class _Cohort:
 
 
 class FreeAdversary:
-    def __init__(self, model: Model, cohort: int) -> None:
-        self._model, self._size = model, cohort
-        self._budget = ROAD_BUDGET if model.config.metric else SHAPE_BUDGET
+    def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
+        self._model, self._recipe, self._sampler = model, recipe, sampler
+        self._size = round(recipe.batch * recipe.attacked_share / _AGES)  # of a cohort
         self._cohorts: deque[_Cohort] = deque(maxlen=_AGES + 1)
         self._probe = torch.empty(0)
 
-    @staticmethod
-    def split(batch: int, attacked_share: float) -> tuple[int, int]:
-        """The size of a cohort, and how many fresh objects a step then needs."""
-        cohort = round(batch * attacked_share / _AGES)
-        return cohort, batch - cohort * _AGES
-
-    def next_batch(self, fresh: Batch) -> tuple[Batch, Tensor]:
-        """The attacked objects and then `fresh`, all normalised; and zeros to add to the points
-        once they are purified, whose gradient is read at the next call."""
+    def next_batch(self) -> tuple[Batch, Purify]:
+        """The attacked shapes, and then fresh ones."""
+        fresh = self._sampler.batch(self._recipe.batch - self._size * _AGES)
         fresh = fresh.with_points(self._model.domain.normalise(fresh.objects)[0].points)
         if self._size:
             self._push()
@@ -45,7 +41,16 @@ class FreeAdversary:
             [*(c.batch.with_points(c.batch.objects.points + c.shifts) for c in older), fresh]
         )
         self._probe = torch.zeros_like(batch.objects.points, requires_grad=bool(self._size))
-        return batch, self._probe
+        return batch, self._purify
+
+    def _purify(self, objects: Objects) -> Tensor:
+        """The first shapes only. Zeros are added to all, whose gradient the next batch reads."""
+        points = objects.points
+        if some := round(len(points) * self._recipe.purified_share):
+            with torch.no_grad():
+                purified = self._model.purifying(torch.randn_like)(objects[:some])
+            points = torch.cat([purified, points[some:]])
+        return points + self._probe
 
     def _push(self) -> None:
         if self._probe.grad is None:
@@ -58,8 +63,8 @@ class FreeAdversary:
             # From a few points pushed hard, to every point that matters at all.
             softness, stride = torch.rand(2, self._size, 1, 1, device=slope.device)
             floor = steepness.mean(1, keepdim=True) * 10 ** (2 * softness - 1.3) + 1e-20
-            step = slope / (steepness + floor) * self._budget * (0.3 + 0.7 * stride)
-            shifts = within(cohort.shifts + step, self._budget)
+            step = slope / (steepness + floor) * SHAPE_BUDGET * (0.3 + 0.7 * stride)
+            shifts = within(cohort.shifts + step, SHAPE_BUDGET)
             slots = (
                 torch.arange(shifts.shape[1], device=shifts.device)
                 % cohort.batch.objects.distinct[:, None]

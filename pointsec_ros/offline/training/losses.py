@@ -1,17 +1,15 @@
 """What the denoiser, and then the encoder and flows, are trained to do."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.latent.flows import PointFlow, gaussian_nll
-from pointsec_ros.model import Model
+from pointsec_ros.model import Model, Purify
 from pointsec_ros.networks.bundle import DEPTHS
 from pointsec_ros.offline.training.batches import Batch
-from pointsec_ros.scene.objects import Objects, bounding_balls
+from pointsec_ros.scene.objects import Objects, in_unit_ball
 
 SHAPE_WEIGHT, POINT_WEIGHT, ANGULAR_WEIGHT = 0.3, 0.1, 0.1
 
@@ -32,25 +30,16 @@ def denoising_loss(model: Model, objects: Objects, shaken_share: float) -> Tenso
     return ((restored - packing.pack(clean)) / packing.spread(spread)[:, None]).square().mean()
 
 
-def latent_loss(model: Model, batch: Batch, probe: Tensor, purified_share: float) -> Tensor:
-    """PointFlowGMM's three losses, and a cross-entropy that sharpens the mixture's borders.
-
-    The batch is normalised. Its first objects are purified, and the encoder sees `probe` added.
-    """
-    objects, points = batch.objects, batch.objects.points
-    if some := round(len(points) * purified_share):
-        with torch.no_grad():
-            purified = model.purifying(torch.randn_like)(objects[:some])
-        points = torch.cat([purified, points[some:]])
-    encoding = model.encoder(replace(objects, points=points + probe))
+def latent_loss(model: Model, batch: Batch, purify: Purify) -> Tensor:
+    """PointFlowGMM's three losses, and a cross-entropy that sharpens the mixture's borders."""
+    points, encoding = model.forward(batch.objects, purify)
     loss = functional.cross_entropy(encoding.class_scores, batch.labels, label_smoothing=0.1)
     if encoding.part_scores is not None and batch.parts is not None:
         scores, parts = encoding.part_scores.flatten(0, 1), batch.parts.flatten()
         loss = loss + 3 * functional.cross_entropy(scores, parts, label_smoothing=0.05)
     residuals = encoding.codes - model.encoder.means[batch.labels]
     loss = loss + SHAPE_WEIGHT * gaussian_nll(residuals, encoding.log_determinant)
-    centre, radius = bounding_balls(points)
-    unit = ((points - centre) / radius)[:, :64]  # any prefix covers the object
+    unit = in_unit_ball(points.detach())[:, :64]  # any prefix covers the object
     return loss + point_flow_loss(model.point_flow, unit, encoding.codes, ANGULAR_WEIGHT)
 
 

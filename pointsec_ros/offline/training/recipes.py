@@ -22,7 +22,8 @@ class Recipe:
     surrogates: bool  # whether the denoiser learns from attacks on them, and from what they see
     shaken_share: float  # of each batch that trains the denoiser, where there are no surrogates
     attacked_share: float  # of each batch that trains the encoder
-    purified_share: float  # of each batch that trains the encoder
+    purified_share: float  # of each such batch of shapes, or of its road objects off their lines
+    attack_steps: int = 0  # on each batch that trains the encoder; without any, attacks are free
     adversarial_steps: int = 0  # of the denoiser again, on road objects under attack
     segmenter: tuple[int, ...] | None = None  # its widths
     segmenter_steps: int = 0
@@ -48,16 +49,17 @@ RECIPES = {
         metric=True,
         points=128,
         code=16,
-        denoiser=_denoising(_network(32, 64, (24, 16, 48, 0)), depths=(8, 10, 11, 13)),
+        denoiser=_denoising(_network(32, 64, (24, 16, 48, 0))),
         encoder=_network(16, 192, (40, 12, 48, 1), (10, 10, 96, 1)),
         batch=128,
         denoiser_steps=4500,
-        encoder_steps=20000,
-        tuning_steps=14000,
+        encoder_steps=10000,
+        tuning_steps=6000,
         surrogates=False,
         shaken_share=0.6,
-        attacked_share=0.35,
-        purified_share=0.75,
+        attacked_share=0.5,
+        purified_share=0.85,
+        attack_steps=2,
         adversarial_steps=6000,
         segmenter=(32, 48, 64, 80, 96),
         segmenter_steps=24000,

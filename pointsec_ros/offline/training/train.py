@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from pointsec_ros.model import Model
 from pointsec_ros.offline.datasets.examples import SIMULATED, DataSet
-from pointsec_ros.offline.training.adversarial_tuning import AdversarialTuning
+from pointsec_ros.offline.training.adversarial_tuning import AdversarialTuning, RoadAdversary
 from pointsec_ros.offline.training.batches import Sampler, collate
 from pointsec_ros.offline.training.free_adversarial import FreeAdversary
 from pointsec_ros.offline.training.loop import lengthened, optimise
@@ -34,13 +34,10 @@ def train(model: Model, data: DataSet, run: Run) -> None:
         optimise(model.purifier.denoiser, denoising, steps, checkpoint)
     _calibrate(model, data)
 
-    cohort, fresh = FreeAdversary.split(recipe.batch, recipe.attacked_share)
-    adversary = FreeAdversary(model, cohort)
+    adversary = (RoadAdversary if recipe.attack_steps else FreeAdversary)(model, recipe, sampler)
 
     def latent() -> Tensor:
-        return latent_loss(
-            model, *adversary.next_batch(sampler.batch(fresh)), recipe.purified_share
-        )
+        return latent_loss(model, *adversary.next_batch())
 
     steps, pace = (recipe.tuning_steps, _TUNING_PACE) if start_from else (recipe.encoder_steps, 1)
     flows = nn.ModuleList([model.encoder, model.point_flow])

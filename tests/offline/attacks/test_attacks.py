@@ -1,7 +1,6 @@
 import itertools
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
@@ -9,9 +8,7 @@ from pointsec_ros import load_model
 from pointsec_ros.compute import kernels
 from pointsec_ros.offline.attacks import adaptive, counting, shifting
 from pointsec_ros.offline.attacks.distances import squared_gaps
-from pointsec_ros.offline.attacks.road import attack_objects
-from pointsec_ros.offline.attacks.target import ROAD_BUDGET, SHAPE_BUDGET, Target, gradient_of
-from pointsec_ros.scene.objects import sample_batch
+from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, Target, gradient_of
 
 
 def is_tall(points):
@@ -105,24 +102,3 @@ def test_the_gradient_through_the_purifier_matches_finite_differences(
         [(defended(points + n) - defended(points - n)).sum() / (2 * step) for n in nudges]
     )
     assert (measured / slope[steepest] - 1).abs().median() < 0.1
-
-
-def test_road_objects_of_any_size(perceiver, sweeps):
-    model, scene = perceiver.model, perceiver(sweeps[0].xyz)
-    pieces = [sweeps[0].xyz[scene.point_object == i] for i in range(len(scene.labels))]
-    xyz = torch.tensor(np.vstack(pieces))
-    starts = torch.tensor(np.cumsum([0, *map(len, pieces)])).int()
-
-    def classes(points):
-        objects = (
-            sample_batch(piece[None], model.config.points)
-            for piece in points.split(starts.diff().tolist())
-        )
-        return torch.cat([model.recognise(one, purify=False).classes for one in objects])
-
-    before = classes(xyz)
-    moved = attack_objects(
-        model, xyz, starts, torch.full((len(pieces), 3), torch.nan), before, steps=20
-    )
-    assert 0.9 * ROAD_BUDGET < (moved - xyz).norm(dim=1).max() < ROAD_BUDGET + 1e-4
-    assert (classes(moved) != before).sum() >= 2

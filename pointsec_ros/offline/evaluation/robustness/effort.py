@@ -17,6 +17,9 @@ class Effort:
     spsa: tuple[int, int, float] = (100, 128, 0.007)  # steps, pairs in each, and the stride
     if_defense: tuple[int, float] = (200, 0.001)
     helpers: float = 10  # scales the training of the baselines' networks
+    road: tuple[int, int] = (60, 4)  # steps, and draws of the noise in each
+    road_sweeps: int = 1000  # at most
+    road_curve_stride: int = 1  # the curve over budgets takes every so-manieth of them
 
 
 EFFORTS = {
@@ -31,9 +34,25 @@ EFFORTS = {
         spsa=(16, 12, 0.015),
         if_defense=(20, 0.004),
         helpers=1,
+        road=(20, 2),
+        road_sweeps=30,
+        road_curve_stride=3,
     ),
     # Only shows that everything runs.
     "smoke": Effort(
-        (2, 3), (3, 0.01), 3, 3, 3, 2, (2, 2), 2, (1, 2, 0.02), (1, 1, 0.02), (2, 0.005), 0.002
+        (2, 3),
+        (3, 0.01),
+        3,
+        3,
+        3,
+        2,
+        (2, 2),
+        2,
+        (1, 2, 0.02),
+        (1, 1, 0.02),
+        (2, 0.005),
+        0.002,
+        (1, 2),
+        1,
     ),
 }

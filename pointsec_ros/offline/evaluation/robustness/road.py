@@ -1,104 +1,170 @@
-"""Road users attacked within 10 cm a point: as cut-out objects, and inside whole sweeps."""
+"""Road users under attack in whole sweeps, with the defence and without it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pointsec_ros.arrays import Bools, Floats, Ints
-from pointsec_ros.model import Model
-from pointsec_ros.offline.attacks.road import STEPS, attack_objects
-from pointsec_ros.offline.datasets.examples import DataSet
-from pointsec_ros.offline.datasets.labelling import UNKNOWN
+from pointsec_ros.arrays import Bools, Ints
+from pointsec_ros.offline.attacks.kinds import DESCRIPTIONS
+from pointsec_ros.offline.attacks.road import Search, Victims
+from pointsec_ros.offline.attacks.sweeps import attack, background, road_users
+from pointsec_ros.offline.attacks.target import ROAD_BUDGET
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.offline.evaluation.accuracy import recognitions
-from pointsec_ros.offline.evaluation.intervals import class_mean
-from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
-from pointsec_ros.offline.training.batches import ragged
-from pointsec_ros.offline.training.harvest import majority_label
+from pointsec_ros.offline.evaluation.intervals import class_mean, share
+from pointsec_ros.offline.evaluation.robustness.effort import Effort
+from pointsec_ros.offline.evaluation.tables import Cell, Table
 from pointsec_ros.pipeline import Perceiver
 from pointsec_ros.scene.clusters import Clusters
-from pointsec_ros.scene.objects import sample_clusters
 
-ATTACKS = {
-    "clean": None,
-    "attacked through the classifier": False,
-    "and through the purifier": True,
-}
-_DRAWS, _AT_ONCE = 5, 256
+_SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "sparse")
+_ON_USERS = (*_SHIFTS, "spoof", "remove", "rain")
+_CURVE_KINDS, _CURVE_BUDGETS = ("adaptive", "lines"), (0.02, 0.05, ROAD_BUDGET, 0.2, 0.3)
+_LEAST_POINTS, _NO_OBJECT = 20, -1
 
 
-def attacked_object_table(model: Model, data: DataSet, steps: int = STEPS) -> Table:
-    right = {}
-    for name, adaptive in tqdm(ATTACKS.items(), "attacks on objects"):
-        seen = data if adaptive is None else _attacked(model, data, adaptive, steps)
-        for purify in (False, True):
-            draws = [
-                np.concatenate(
-                    [
-                        found.classes.cpu().numpy()
-                        for _, found in recognitions(model, seen, purify=purify)
-                    ]
-                )
-                for _ in range(_DRAWS if purify else 1)
-            ]
-            right[name, purify] = (np.array(draws) == data.labels).mean(0)
-    return _table("Test objects under attack (%)", data.classes, data.labels, right)
+class Verdicts(NamedTuple):
+    """For each point, of the object that it is in; or else, for each road user, of most points."""
+
+    undefended: np.ndarray
+    defended: np.ndarray
+    flagged: Bools
 
 
-def _attacked(model: Model, data: DataSet, adaptive: bool, steps: int) -> DataSet:
-    examples = []
-    for first in range(0, len(data.examples), _AT_ONCE):
-        some = data.examples[first : first + _AT_ONCE]
-        xyz, starts = ragged(some, model.device)
-        labels = torch.tensor([example.label for example in some], device=model.device)
-        context = xyz.new_full((len(some), 3), torch.nan)
-        moved = attack_objects(model, xyz, starts, context, labels, adaptive=adaptive, steps=steps)
-        pieces = np.split(moved.cpu().numpy(), starts[1:-1].cpu().numpy())
-        examples += [
-            replace(example, xyz=piece) for example, piece in zip(some, pieces, strict=True)
-        ]
-    return replace(data, examples=examples)
+@dataclass(frozen=True)
+class _Street:
+    """A sweep, and those of its road users that the product gets right when it is clean."""
+
+    victims: Victims
+    members: list[Ints]
+    labels: Ints
 
 
 def attacked_sweep_tables(
-    perceive: Perceiver, sweeps: Iterable[Sweep], steps: int = STEPS
+    perceiver: Perceiver, sweeps: Iterable[Sweep], effort: Effort
 ) -> Iterator[Table]:
-    """A road user, a cluster of the clean sweep, is found if most of its points get its class."""
-    right, labels = defaultdict[tuple[str, bool], list[float]](list), []
-    for sweep in tqdm(sweeps, "attacks in sweeps"):
-        xyz = torch.from_numpy(sweep.xyz).to(perceive.model.device)
-        members = members_of(perceive.cut_out(xyz)[1])
-        true = np.array([majority_label(sweep.labels[rows]) for rows in members], int)
-        users = (true != UNKNOWN) & (true != len(perceive.model.classes) - 1)
-        labels += true[users].tolist()
-        for name, adaptive in ATTACKS.items():
-            moved = (
-                xyz
-                if adaptive is None
-                else attack_sweep(perceive, xyz, true, users, adaptive=adaptive, steps=steps)
-            )
-            for purify in (False, True):
-                draws = [
-                    point_classes(perceive, moved, purify=purify)
-                    for _ in range(_DRAWS if purify else 1)
-                ]
-                right[name, purify] += [
-                    float(np.mean([mostly(said[members[i]], true[i]) for said in draws]))
-                    for i in np.flatnonzero(users)
-                ]
-    if labels:
-        found = {key: np.array(values) for key, values in right.items()}
-        yield _table(
-            "Road users under attack in whole sweeps (%)",
-            perceive.model.classes,
-            np.array(labels),
-            found,
-        )
+    streets = _streets(perceiver, sweeps, effort.road_sweeps)
+    if not streets:
+        return
+    search, labels = Search(*effort.road), np.concatenate([street.labels for street in streets])
+    results = {
+        kind: _survivors(perceiver, streets, kind, ROAD_BUDGET, search)
+        for kind in tqdm(_ON_USERS, "attacks in sweeps", disable=None)
+    }
+    rows = {DESCRIPTIONS[kind]: results[kind] for kind in _ON_USERS}
+    rows["the worst of all shifts, for each road user"] = _worst([results[k] for k in _SHIFTS])
+    title = f"{len(labels)} road users that are right when clean, in {len(streets)} sweeps"
+    yield Table(
+        f"{title}: still right under attack, with shifts of {ROAD_BUDGET} m (class mean, %)",
+        [{"attack": name, **_cells(verdicts, labels)} for name, verdicts in rows.items()],
+    )
+    worst, classes = _worst([results[kind] for kind in _SHIFTS]), perceiver.model.classes
+    yield Table(
+        "The worst of all shifts, by class (%)",
+        [
+            {"class": classes[label], "road users": int(own.sum())}
+            | _cells(Verdicts(*(values[own] for values in worst)), labels[own])
+            for label in np.unique(labels)
+            for own in [labels == label]
+        ],
+    )
+    yield _curve(perceiver, streets[:: effort.road_curve_stride], search)
+    yield _ghosts(perceiver, streets, search)
+
+
+def _streets(perceiver: Perceiver, sweeps: Iterable[Sweep], most: int) -> list[_Street]:
+    """Each drive gives a sweep in turn, so that a long one does not crowd out the rest."""
+    drives = defaultdict[str, list[_Street]](list)
+    for sweep in sweeps:
+        victims = road_users(perceiver, torch.from_numpy(sweep.xyz).to(perceiver.model.device))
+        members = np.split(victims.rows.cpu().numpy(), victims.starts.cpu().numpy())[1:-1]
+        right = [
+            (rows, label)
+            for rows, label in zip(members, victims.labels.tolist(), strict=True)
+            if len(rows) >= _LEAST_POINTS and np.mean(sweep.labels[rows] == label) > 0.5
+        ]
+        if right:
+            members, labels = map(list, zip(*right, strict=True))
+            drives[sweep.scene].append(_Street(victims, members, np.array(labels)))
+    # Within a drive, in steps of the golden ratio: any first few are spread over all of it.
+    turns = [
+        (turn, street)
+        for streets in drives.values()
+        for turn, index in enumerate(np.argsort(np.arange(len(streets)) * 0.618 % 1))
+        for street in [streets[index]]
+    ]
+    return [street for _, street in sorted(turns, key=lambda pair: pair[0])[:most]]
+
+
+@torch.inference_mode()
+def point_verdicts(perceiver: Perceiver, xyz: Tensor) -> Verdicts:
+    """Through the whole pipeline, segmentation included."""
+    ground, clusters = perceiver.cut_out(xyz)
+    objects, owners = perceiver.sample(xyz, ground, clusters), clusters.point_object.cpu().numpy()
+    plain = perceiver.classify(objects, clusters, purify=False)
+    seen = perceiver.classify(perceiver.inspect(xyz, ground, objects), clusters)
+    return Verdicts(
+        np.append(plain.classes.cpu().numpy(), _NO_OBJECT)[owners],
+        np.append(seen.classes.cpu().numpy(), _NO_OBJECT)[owners],
+        np.append(seen.tampered.cpu().numpy(), False)[owners],
+    )
+
+
+def _survivors(
+    perceiver: Perceiver, streets: Sequence[_Street], kind: str, budget: float, search: Search
+) -> Verdicts:
+    """For each road user: right without the defence, right with it, and right or flagged."""
+    found = []
+    for street in streets:
+        attacked = attack(perceiver, street.victims, kind, budget, search)
+        said, left = point_verdicts(perceiver, attacked), attacked.isfinite().all(1).cpu().numpy()
+        for members, label in zip(street.members, street.labels, strict=True):
+            rows = members[left[members]]
+            right = said.defended[rows] == label
+            votes = said.undefended[rows] == label, right, right | said.flagged[rows]
+            found.append([2 * vote.sum() > len(rows) for vote in votes])
+    return Verdicts(*np.array(found).T)
+
+
+def _worst(results: Sequence[Verdicts]) -> Verdicts:
+    return Verdicts(*np.min(results, axis=0))
+
+
+def _cells(verdicts: Verdicts, labels: Ints) -> dict[str, Cell]:
+    names = "undefended", "defended", "right or flagged"
+    return {
+        name: class_mean(right.astype(float), labels)
+        for name, right in zip(names, verdicts, strict=True)
+    }
+
+
+def _curve(perceiver: Perceiver, streets: Sequence[_Street], search: Search) -> Table:
+    labels = np.concatenate([street.labels for street in streets])
+    table = Table(f"The worse of two adaptive attacks by budget, {len(labels)} road users (%)")
+    for budget in tqdm(_CURVE_BUDGETS, "budgets", disable=None):
+        results = [_survivors(perceiver, streets, kind, budget, search) for kind in _CURVE_KINDS]
+        cells = _cells(_worst(results), labels)
+        del cells["undefended"]  # these attacks are not aimed at it
+        table.rows.append({"budget (cm)": round(100 * budget), **cells})
+    return table
+
+
+def _ghosts(perceiver: Perceiver, streets: Sequence[_Street], search: Search) -> Table:
+    found = []
+    for street in streets:
+        attacked = attack(perceiver, street.victims, "ghost", ROAD_BUDGET, search)
+        if len(rows := (attacked != street.victims.xyz).any(1).nonzero()[:, 0].cpu().numpy()):
+            said, nothing = point_verdicts(perceiver, attacked), (_NO_OBJECT, background(perceiver))
+            plain, seen = (~np.isin(classes[rows], nothing) for classes in said[:2])
+            found.append([v.mean() > 0.5 for v in (plain, seen, seen & ~said.flagged[rows])])
+    names = "undefended", "defended", "and not flagged"
+    shares = dict(zip(names, map(share, np.array(found).T), strict=False))
+    return Table("Ghosts that are reported as road users (%)", [{"ghosts": len(found), **shares}])
 
 
 def members_of(clusters: Clusters) -> list[Ints]:
@@ -109,45 +175,10 @@ def mostly(said: Ints, label: int) -> bool:
     return bool(np.mean(said == label) > 0.5)
 
 
-def attack_sweep(
-    perceive: Perceiver,
-    xyz: Tensor,
-    labels: Ints,
-    chosen: Bools,
-    *,
-    adaptive: bool = False,
-    steps: int = STEPS,
-) -> Tensor:
-    """The sweep with its `chosen` objects pushed away from their `labels`."""
-    if not chosen.any():
-        return xyz
-    ground, clusters = perceive.cut_out(xyz)
-    picked, counts = torch.from_numpy(chosen).to(xyz.device), clusters.starts.diff()
-    rows = clusters.members[: clusters.starts[-1]][picked.repeat_interleave(counts)]
-    starts = torch.nn.functional.pad(counts[picked].cumsum(0, dtype=torch.int32), (1, 0))
-    context = sample_clusters(xyz, ground, clusters, perceive.model.config.points).context[picked]
-    wanted, moved = torch.from_numpy(labels[chosen]).long().to(xyz.device), xyz.clone()
-    moved[rows] = attack_objects(
-        perceive.model, xyz[rows], starts, context, wanted, adaptive=adaptive, steps=steps
-    )
-    return moved
+def attack_sweep(perceiver: Perceiver, xyz: Tensor, _labels: Ints, _chosen: Bools) -> Tensor:
+    return attack(perceiver, road_users(perceiver, xyz), "shift", ROAD_BUDGET, Search())
 
 
-@torch.inference_mode()
-def point_classes(perceive: Perceiver, xyz: Tensor, *, purify: bool) -> Ints:
-    """The whole pipeline, clustering included. A point of no object is UNKNOWN."""
-    _, clusters, seen = perceive.recognise(xyz, purify=purify)
-    return np.append(seen.classes.cpu().numpy(), UNKNOWN)[clusters.point_object.cpu().numpy()]
-
-
-def _table(
-    title: str, classes: Iterable[str], labels: Ints, right: dict[tuple[str, bool], Floats]
-) -> Table:
-    table = Table(title)
-    for (attack, purify), values in right.items():
-        row: dict[str, Cell] = {"points": attack, "purified": "yes" if purify else "no"}
-        for label, name in enumerate(classes):
-            if (own := labels == label).any():
-                row[f"{name} ({own.sum()})"] = percent(values[own].mean())
-        table.rows.append(row | {"class mean": class_mean(values, labels)})
-    return table
+def point_classes(perceiver: Perceiver, xyz: Tensor, *, purify: bool) -> Ints:
+    said = point_verdicts(perceiver, xyz)
+    return said.defended if purify else said.undefended
