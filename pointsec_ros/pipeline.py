@@ -15,7 +15,7 @@ from pointsec_ros.clouds.messages import Header
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.devices import download, surviving_full_memory, upload
-from pointsec_ros.compute.tuning import DEFAULT_TUNING, Graphed, Step, Tuning
+from pointsec_ros.compute.tuning import DEFAULT_TUNING, Tuning
 from pointsec_ros.errors import CloudError
 from pointsec_ros.latent.objects import LatentObjects
 from pointsec_ros.latent.perception import Perception, Scene
@@ -26,7 +26,7 @@ from pointsec_ros.purify.scan_lines import inspect
 from pointsec_ros.purify.snapping import back_on_lines
 from pointsec_ros.scene.body import own_body
 from pointsec_ros.scene.clusters import Clusters
-from pointsec_ros.scene.ground import Ground, fit_surface
+from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.mount import AUTO, Frame, Mount
 from pointsec_ros.scene.objects import Objects, members_of, sample_clusters
 from pointsec_ros.scene.warm_up import warm_up_sweep
@@ -54,11 +54,9 @@ class Perceiver:
         body: str = AUTO,
     ) -> None:
         keep_freed_memory()
-        self._mount, self._body = Mount(up, origin), own_body(body)
+        self.mount, self._body = Mount(up, origin), own_body(body)
         self.model = load_model(model, device, schedule, seed)
         self.model.tune(tuning)
-        graphs = tuning.graphs and self.model.device.type == "cuda"
-        self._fit_surface: Step = Graphed(fit_surface) if graphs else fit_surface
         self.after_stage: Callable[[str], None] = lambda _: None
         with self.warming_up() as sweep:  # compiles or loads every kernel
             self(sweep)
@@ -66,9 +64,9 @@ class Perceiver:
     @contextmanager
     def warming_up(self) -> Iterator[Cloud]:
         """A sweep to warm up on, which is upright whatever the user's are."""
-        mount, self._mount = self._mount, Mount()
+        mount, self.mount = self.mount, Mount()
         yield warm_up_sweep()
-        self._mount = mount
+        self.mount = mount
 
     def __call__(self, xyz: ArrayLike | Cloud) -> Scene:
         """Of points (N, 3); or of a cloud, all of whose points then count, usable or not."""
@@ -119,7 +117,7 @@ class Perceiver:
         if not len(cloud):
             logging.getLogger(__name__).warning("the cloud is empty: it has no points")
         device = self.model.device
-        if frame := self.model.domain.frame(self._mount, cloud):
+        if frame := self.model.domain.frame(self.mount, cloud):
             xyz = upload(frame.enter(cloud.coordinates(np.float64)), device)
         else:
             data, step, offsets = cloud.float_records()
@@ -127,7 +125,7 @@ class Perceiver:
         return self._body.blank(xyz, frame) if self._body else xyz, frame
 
     def find_ground(self, xyz: Tensor) -> Ground:
-        return self.model.domain.ground(xyz, self._fit_surface)
+        return self.model.domain.ground(xyz)
 
     def propose(self, xyz: Tensor, ground: Ground) -> Clusters:
         """Which points make up each object."""

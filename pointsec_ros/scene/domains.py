@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.compute.tuning import Step
 from pointsec_ros.networks.bundle import Config
 from pointsec_ros.scene.clusters import Clusters, as_one_object, find_clusters
 from pointsec_ros.scene.ground import Ground, find_ground
@@ -43,8 +42,8 @@ class RoadScenes:
     def frame(self, mount: Mount, cloud: Cloud) -> Frame | None:
         return mount.frame(cloud.some_points(SAMPLE), cloud.header.frame_id)
 
-    def ground(self, xyz: Tensor, fit_surface: Step) -> Ground:
-        return find_ground(xyz, fit_surface)
+    def ground(self, xyz: Tensor) -> Ground:
+        return find_ground(xyz)
 
     def clusters(self, xyz: Tensor, ground: Ground) -> Clusters:
         return find_clusters(xyz, ground)
@@ -73,7 +72,7 @@ class SingleShapes:
     def frame(self, _mount: Mount, _cloud: Cloud) -> Frame | None:
         return None
 
-    def ground(self, xyz: Tensor, _fit_surface: Step) -> Ground:
+    def ground(self, xyz: Tensor) -> Ground:
         return as_one_object(xyz)[0]
 
     def clusters(self, xyz: Tensor, _ground: Ground) -> Clusters:
