@@ -10,6 +10,8 @@
     disclose: class
     # Send only the purified objects. The original sweeps can then never be restored.
     objects_only: false
+    # Take clouds from other hosts too. Any host on the network can then have its own signed.
+    remote_driver: false
     # A shipped bundle's name, or a folder made by `pointsec train`.
     model: lidar
     # auto, cpu, cuda or cuda:N.
@@ -23,6 +25,8 @@
     up: auto
     # Where the sensor is in the cloud's frame: "x,y,z", or middle for each sweep's own.
     origin: auto
+    # A box around the vehicle's own body, as its lowest and highest corner: "x,y,z,x,y,z".
+    body: auto
 
 /**/purify_node:
   ros__parameters:
@@ -33,6 +37,7 @@
     seed: -1
     up: auto
     origin: auto
+    body: auto
 
 /**/decrypt_node:
   ros__parameters:
@@ -40,6 +45,11 @@
     # DIR/reader from `pointsec keygen DIR`. Required.
     # keys: /etc/pointsec/reader
     device: auto
+    # The fingerprint of the one vehicle to believe, from `pointsec keys DIR/reader`. Without it,
+    # the first trusted vehicle that is heard keeps the topic until it stops.
+    vehicle: ""
+    # The topic that the vehicle published on, if a bridge or a remapping has renamed it since.
+    stream: ""
     # Turn on only to play a protected bag on purpose.
     allow_replay: false
     # Seconds by which a live message's sealing time may differ from this host's clock.

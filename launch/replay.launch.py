@@ -10,8 +10,9 @@ from launch.actions import ExecuteProcess, RegisterEventHandler, Shutdown, Timer
 from launch.event_handlers import OnProcessIO, OnShutdown
 
 from pointsec_ros.nodes.launching import PERCEPTION, Given, describe, node
+from pointsec_ros.nodes.python_command import python_command
 
-COMMAND = ["python3", "-P", "-m", "pointsec_ros.cli"]  # the interpreter that the nodes get
+COMMAND = python_command("python3", "pointsec_ros.cli")  # the nodes' interpreter
 PROTECTION = ("disclose", "objects_only", *PERCEPTION)
 
 
@@ -58,6 +59,7 @@ def generate_launch_description() -> LaunchDescription:
     return describe(
         start,
         PROTECTION,
+        "protect_node",
         bag="a bag, a cloud file or a folder of them",
         topic="the bag's cloud topic, if it has several",
         keys="DIR from 'pointsec keygen DIR' (default: keys for this run only)",

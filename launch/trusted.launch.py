@@ -6,4 +6,6 @@ from pointsec_ros.nodes.launching import node_launch
 
 
 def generate_launch_description() -> LaunchDescription:
-    return node_launch("decrypt_node", "keys", "topic", "allow_replay", "device")
+    return node_launch(
+        "decrypt_node", "keys", "topic", "vehicle", "stream", "allow_replay", "max_age", "device"
+    )

@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.cloud_types import decode_cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.errors import CloudError, PointSecError
@@ -19,10 +18,10 @@ from pointsec_ros.pipeline import Perceiver
 from pointsec_ros.scene.tracking import Tracker
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.envelope import Kind
-from pointsec_ros.seal.keys import VehicleKeys
+from pointsec_ros.seal.keys import VehicleKeys, throwaway_pair
 from pointsec_ros.seal.message_keys import Box, MessageKey
 from pointsec_ros.seal.publication import MaskedObjects, Publisher
-from pointsec_ros.seal.streams import Session, Stream
+from pointsec_ros.seal.streams import Session, Stream, stamped
 from pointsec_ros.seal.topics import Publication
 
 Complain = Callable[[PointSecError], None]
@@ -41,14 +40,14 @@ class Sweep:
     @classmethod
     def read(cls, record: Record, complain: Complain) -> "Sweep":
         try:
-            return cls(record, decode_cloud(record.topic.type, record.wire).checked())
+            return cls(record, record.cloud().checked())
         except CloudError as error:
             complain(error)
             return cls(record, None)
 
     @property
     def header(self) -> Header:
-        return self.cloud.header if self.cloud is not None else Header(self.record.time_ns)
+        return self.cloud.header if self.cloud is not None else stamped(self.record.time_ns)
 
 
 class Protector:
@@ -63,7 +62,7 @@ class Protector:
         originals: bool = True,
         stream: Stream | None = None,
     ) -> None:
-        self._originals = originals
+        self.originals = originals
         self.perceiver, model = perceiver, perceiver.model
         self._flow = flow_arrays(model.point_flow)
         self._tracker = Tracker(model.config.classes) if model.config.metric else None
@@ -89,7 +88,7 @@ class Protector:
         return self.publish(sweep, self.lock(sweep), found)
 
     def lock(self, sweep: Sweep, room: float = math.inf) -> Box | None:
-        if not self._originals:
+        if not self.originals:
             return None
         stride = sweep.cloud.point_step if sweep.cloud is not None else 0
         return self.publisher.lock_original(sweep.key, sweep.record, stride, room)
@@ -127,6 +126,12 @@ class Protector:
             totals = tracks.totals
         arrays |= hide(found, sweep.key.mask_key)
         return MaskedObjects(arrays, found.components, found.places[:, :2], totals)
+
+
+def warm_up(perceiver: Perceiver) -> None:
+    """So that a live stream's first sweep is as quick as the rest."""
+    with perceiver.warming_up() as sweep:
+        Protector(throwaway_pair()[0], perceiver)(Record.of(sweep))
 
 
 def _attempt(step: Callable[[], Result], complain: Complain) -> Result | None:

@@ -7,14 +7,26 @@
       <profiles>
         <profile ns="/" node="protect_node">
           <topics subscribe="ALLOW">
-            <topic>points</topic>
             <topic>/clock</topic>
           </topics>
           <topics publish="ALLOW">
             <topic>pointsec/protected</topic>
             <topic>pointsec/latent</topic>
             <topic>pointsec/classes</topic>
+            <topic>pointsec/totals</topic>
             <topic>/diagnostics</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>~/*</service>
+          </services>
+        </profile>
+        <profile ns="/" node="pointsec_ingress">
+          <topics subscribe="ALLOW">
+            <topic>points</topic>
+            <topic>/tf_static</topic>
+          </topics>
+          <topics publish="ALLOW">
             <topic>/parameter_events</topic>
           </topics>
           <services reply="ALLOW">
@@ -23,6 +35,7 @@
         </profile>
         <profile ns="/" node="purify_node">
           <topics subscribe="ALLOW">
+            <topic>/tf_static</topic>
             <topic>points</topic>
             <topic>/clock</topic>
           </topics>
@@ -45,6 +58,7 @@
           </topics>
           <topics publish="ALLOW">
             <topic>pointsec/restored</topic>
+            <topic>pointsec/signer</topic>
             <topic>pointsec/objects</topic>
             <topic>pointsec/markers</topic>
             <topic>pointsec/detections</topic>
@@ -75,6 +89,7 @@
           <topics subscribe="ALLOW">
             <topic>pointsec/latent</topic>
             <topic>pointsec/classes</topic>
+            <topic>pointsec/totals</topic>
             <topic>/clock</topic>
           </topics>
           <topics publish="ALLOW">

@@ -17,7 +17,7 @@ def main() -> None:
     with stage("classify_node", ClassifySettings) as this:
         read = LatentReader(this.settings.model)
 
-        def classify(wire: bytes) -> Publication:
+        def classify(_: str, wire: bytes) -> Publication:
             cloud = Cloud.from_wire(wire)
             reading = read(cloud)
             results = {topics.LATENT_CLASSES: classes_message(cloud.header, reading.labels)}
@@ -28,4 +28,4 @@ def main() -> None:
             return results
 
         outputs = [topics.LATENT_CLASSES, topics.LATENT_PARTS]
-        this.serve(outputs, lambda: this.listen(POINT_CLOUD, classify))
+        this.serve(outputs, lambda: this.listen([POINT_CLOUD], classify))

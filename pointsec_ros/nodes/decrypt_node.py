@@ -3,71 +3,83 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import numpy as np
-
-from pointsec_ros.arrays import Floats
-from pointsec_ros.clouds.boxes import boxes_of
-from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import PROTECTED
 from pointsec_ros.errors import RefusedError
 from pointsec_ros.nodes import annotations
+from pointsec_ros.nodes.dds.confinement import DISCOVERY_SERVER
 from pointsec_ros.nodes.dds.ingress import Ingress
-from pointsec_ros.nodes.dds.transport import stay_on_host
+from pointsec_ros.nodes.dds.mailbox import Backlog
+from pointsec_ros.nodes.dds.relay import Task
+from pointsec_ros.nodes.dds.transport import STARTING_ENVIRONMENT, is_confined, stay_on_host
 from pointsec_ros.nodes.settings import DecryptSettings
-from pointsec_ros.nodes.stage import Job, stage
+from pointsec_ros.nodes.stage import Job, Stage, stage
 from pointsec_ros.seal import topics
-from pointsec_ros.seal.keys import ReaderKeys
+from pointsec_ros.seal.envelope import Kind
+from pointsec_ros.seal.following import Follower
+from pointsec_ros.seal.keys import ReaderKeys, choose_vehicles
 from pointsec_ros.seal.replay import ReplayGuard
 from pointsec_ros.seal.restoration import Restoration
 from pointsec_ros.seal.topics import Publication
 
+if TYPE_CHECKING:
+    import torch
+
+_OUTPUTS = (topics.RESTORED, topics.SIGNER, topics.OBJECTS, *annotations.TOPICS)
+_BEHIND = 3  # messages in the backlog, from which on only originals are restored
+
 
 def main() -> None:
-    unconfined = dict(os.environ)
     stay_on_host()
     with stage("decrypt_node", DecryptSettings) as this:
-        settings = this.settings
+        settings, this.jobs = this.settings, Backlog()
         keys = ReaderKeys.load(settings.keys)  # before Torch, so that a mistake shows at once
-        from pointsec_ros.compute.devices import choose_device
-        from pointsec_ros.latent.objects import warm_up
-
-        device = choose_device(settings.device)
-        warm_up(device)
+        signers = choose_vehicles(keys.vehicles, settings.vehicle)
         state = _state_file(f"{this.node.get_fully_qualified_name()} {this.input}")
         guard = None if settings.allow_replay else ReplayGuard(state, settings.max_age)
+        follower = Follower(settings.stream or this.input, signers, settings.max_age, guard)
+        if is_confined() and STARTING_ENVIRONMENT.get(DISCOVERY_SERVER):
+            this.log.warning(
+                "%s is set, and a program that uses the server cannot hear the restored sweeps: "
+                "start it with 'pointsec confine COMMAND'",
+                DISCOVERY_SERVER,
+            )
 
-        def check(wire: bytes) -> Job:
+        def check(wire: bytes) -> Job | None:
             message = Restoration(keys, wire)
-            if not message.has_objects:
+            if message.kind in (Kind.RECORD, Kind.BLOCK):
                 raise RefusedError("the message holds no sweep")
-            if guard:
-                guard.admit(message.origin)
-            return partial(restore, message)
+            follower.admit(message.envelope)
+            return None if message.kind == Kind.END else partial(_restore, this, device, message)
 
-        def restore(message: Restoration) -> Publication:
-            objects, results = message.objects(device), Publication()
-            if message.has_original:
-                results[topics.RESTORED] = message.original().wire
-            results[topics.OBJECTS] = objects.to_wire()
-            if watched := [topic for topic in annotations.TOPICS if this.is_heard(topic)]:
-                boxes = list(boxes_of(*_parted(objects, message.classes)))
-                results |= {
-                    topic: annotations.annotate(topic, message.header, boxes, message.classes)
-                    for topic in watched
-                }
-            return results
+        def receive(_: str, wire: bytes) -> None:
+            this.admit(partial(check, wire), len(wire))
 
-        with Ingress(
-            this.input, unconfined, lambda wire: this.admit(partial(check, wire)), this.lose
-        ) as ingress:
-            this.serve([topics.RESTORED, topics.OBJECTS, *annotations.TOPICS], ingress.start)
+        with Ingress(Task(this.input, [PROTECTED], host_only=False), receive, this.lose) as ingress:
+            from pointsec_ros.compute.devices import choose_device
+            from pointsec_ros.latent.objects import warm_up
+
+            device = choose_device(settings.device)
+            warm_up(device)
+            this.serve(_OUTPUTS, lambda: this.listen_through(ingress))
 
 
-def _parted(objects: Cloud, classes: list[str]) -> tuple[list[str], list[Floats]]:
-    firsts = np.unique(objects.column("object"), return_index=True)[1]
-    labels = [classes[label] for label in objects.column("label").ravel()[firsts]]
-    return labels, np.split(objects.coordinates(np.float64), firsts)[1:]
+def _restore(
+    this: Stage[DecryptSettings], device: "torch.device", message: Restoration
+) -> Publication:
+    """The original goes out first, whatever becomes of the objects."""
+    if this.is_heard(topics.SIGNER):
+        this.publish({topics.SIGNER: annotations.signer(message.envelope)})
+    if message.has_original:
+        this.publish({topics.RESTORED: message.original().as_point_cloud()})
+    if not message.has_objects or (message.has_original and len(this.jobs) >= _BEHIND):
+        return {}
+    objects = message.objects(device)
+    watched = [topic for topic in annotations.TOPICS if this.is_heard(topic)]
+    drawn = {topics.OBJECTS: annotations.drawable(objects).to_wire()}
+    return drawn | annotations.annotate(watched, message, objects)
 
 
 def _state_file(owner: str) -> Path:

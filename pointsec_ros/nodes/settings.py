@@ -1,5 +1,6 @@
 """Each node's parameters. config/pointsec.yaml shows them all."""
 
+import logging
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -8,6 +9,8 @@ from pointsec_ros.seal import topics
 
 if TYPE_CHECKING:
     from pointsec_ros.pipeline import Perceiver
+
+_log = logging.getLogger(__name__)
 
 
 def _as_typed(value: object) -> object:
@@ -31,13 +34,21 @@ class PurifySettings(Settings):
     seed: int = -1  # unpredictable
     up: Direction = "auto"
     origin: Direction = "auto"
+    body: Direction = "auto"
 
     def perceiver(self) -> "Perceiver":
+        _log.info("loading the model; a first start also compiles kernels, which can take a minute")
         from pointsec_ros.pipeline import Perceiver
 
         seed = self.seed if self.seed >= 0 else None
         return Perceiver(
-            self.model, self.device, self.schedule, seed, up=self.up, origin=self.origin
+            self.model,
+            self.device,
+            self.schedule,
+            seed,
+            up=self.up,
+            origin=self.origin,
+            body=self.body,
         )
 
 
@@ -45,12 +56,15 @@ class ProtectSettings(PurifySettings):
     keys: str = ""
     disclose: Literal["none", "class", "position"] = "class"
     objects_only: bool = False
+    remote_driver: bool = False
 
 
 class DecryptSettings(Settings):
     topic: str = topics.PROTECTED.name[1:]
     keys: str = ""
     device: str = "auto"
+    vehicle: str = ""
+    stream: str = ""
     allow_replay: bool = False
     max_age: float = Field(30.0, gt=0)
 

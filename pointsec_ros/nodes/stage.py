@@ -1,30 +1,40 @@
-"""What the four nodes share: take the newest message, publish the results, and report."""
+"""What the four nodes share: take messages, publish the results, and report."""
 
 import gc
 import logging
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 
-from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED, TYPES, Wire
+from pointsec_ros.clouds.cloud_types import LIVOX_TYPES
+from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED, TOTALS, TYPES, Wire
 from pointsec_ros.clouds.records import Topic
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.dds.listener import Listener, cloud_topics, resolve
-from pointsec_ros.nodes.dds.mailbox import Mailbox
+from pointsec_ros.nodes.dds.diagnosis import Diagnosis
+from pointsec_ros.nodes.dds.ingress import Ingress
+from pointsec_ros.nodes.dds.listener import Listener, installed, resolve
+from pointsec_ros.nodes.dds.mailbox import Backlog, Mailbox
 from pointsec_ros.nodes.dds.segments import clear_dead_segments
 from pointsec_ros.nodes.dds.session import RELIABLE, message_class, ros_node, spinning
-from pointsec_ros.nodes.dds.transport import LOSS_REMEDY
+from pointsec_ros.nodes.dds.survey import Survey
+from pointsec_ros.nodes.dds.transport import is_confined
+from pointsec_ros.nodes.health import Health
 from pointsec_ros.nodes.parameters import Kind, declare
 from pointsec_ros.nodes.ros_log import RosLog
+from pointsec_ros.seal import topics
+
+if TYPE_CHECKING:
+    from pointsec_ros.pipeline import Perceiver
 
 Result = TypeVar("Result")
 Job = Callable[[], Mapping[Topic, Wire]]
-_QUIET = 5.0  # seconds of silence before it is reported
+DRIVER_TYPES = installed([POINT_CLOUD, *LIVOX_TYPES])
+_ORIGINALS, _BURST = (topics.PROTECTED, topics.RESTORED), QoSProfile(depth=50)
 
 
 class Stage(Generic[Kind]):
@@ -34,55 +44,85 @@ class Stage(Generic[Kind]):
         self.log.setLevel(logging.INFO)
         self.settings = declare(node, kind)
         self.input = resolve(node, self.settings.topic)
-        self._mailbox = Mailbox[Job]()
-        self._received = self._published = self._failed = self._turned_away = self._lost = 0
-        self._reported: dict[str, int] = {}
+        self.jobs: Backlog[Job] = Mailbox()
+        self.received = self.lost = self._published = self._failed = self._turned_away = 0
+        self._publishers: dict[Topic, Any] = {}
 
-    def listen(self, kind: str, work: Callable[[bytes], Mapping[Topic, Wire]]) -> None:
-        def receive(wire: bytes) -> None:
-            self.admit(lambda: partial(work, wire))
+    def listen(
+        self, kinds: Sequence[str], work: Callable[[str, bytes], Mapping[Topic, Wire]]
+    ) -> Callable[[], Diagnosis]:
+        """In this process."""
 
-        Listener(self.node, self.settings.topic, kind, receive, self.lose)
+        def receive(kind: str, wire: bytes) -> None:
+            self.admit(lambda: partial(work, kind, wire))
+
+        Listener(self.node, self.settings.topic, kinds, receive, self.lose)
+        return lambda: self._diagnosis(kinds, self._survey(kinds), is_confined(), Survey())
+
+    def listen_through(self, ingress: Ingress) -> Callable[[], Diagnosis]:
+        ingress.start()
+        kinds, host_only = ingress.task.kinds, ingress.task.host_only
+        return lambda: self._diagnosis(
+            kinds, ingress.survey, host_only, self._survey(kinds) if host_only else Survey()
+        )
+
+    def add_transforms(self, perceiver: "Perceiver", wire: bytes) -> None:
+        self._attempt(lambda: perceiver.mount.transforms.add(wire))
 
     def lose(self, count: int) -> None:
-        self._lost += count
+        self.lost += count
 
-    def admit(self, check: Callable[[], Job]) -> None:
+    def admit(self, check: Callable[[], Job | None], size: int = 0) -> None:
         """In the thread that receives, so that a refused message takes no good one's place."""
-        self._received += 1
-        if job := self._attempt(check):
-            self._mailbox.put(job)
-        else:
-            self._turned_away += 1
+        self.received += 1
+        outcome = self._attempt(lambda: [check()])
+        self._turned_away += not outcome
+        if outcome and outcome[0]:
+            self.jobs.put(outcome[0], size)
 
-    def serve(self, outputs: Sequence[Topic], subscribe: Callable[[], None]) -> None:
-        """Until interrupted. A message that fails publishes nothing."""
-        self._publishers = publishers = {
-            topic: self.node.create_publisher(message_class(topic.type), topic.name[1:], RELIABLE)
-            for topic in outputs
-        }
-        self._diagnostics = self.node.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
-        for kind in (POINT_CLOUD, PROTECTED, CLASSES):
+    def serve(
+        self,
+        outputs: Sequence[Topic],
+        subscribe: Callable[[], Callable[[], Diagnosis]],
+        work: Callable[[float], None] | None = None,
+        more_counts: Callable[[], Mapping[str, int]] = dict,
+    ) -> None:
+        """Until interrupted. `work` takes the place of the jobs, and waits at most its seconds."""
+        for topic in outputs:
+            self._publishers[topic] = self.node.create_publisher(
+                message_class(topic.type),
+                topic.name[1:],
+                _BURST if topic in _ORIGINALS else RELIABLE,
+            )
+        for kind in (POINT_CLOUD, PROTECTED, CLASSES, TOTALS):
             TYPES.get_msgdef(kind)  # compiles its serialisers
         gc.freeze()  # or each full collection would pause to look through Torch and Numba
-        subscribe()
+        Health(self.node, lambda: {**self._counts(), **more_counts()}, subscribe())
         self.log.info("ready, listening to %s", self.input)
-        heard = reported = time.monotonic()
         with spinning(self.node) as thread:
             while thread.is_alive():
-                if job := self._mailbox.take(0.25):
-                    heard, results = time.monotonic(), self._attempt(job)
-                    self._published += results is not None
-                    self._failed += results is None
-                    for topic, result in (results or {}).items():
-                        publishers[topic].publish(bytes(result))
-                if time.monotonic() - reported >= 1:
-                    reported = time.monotonic()
-                    self._report(silent=reported - heard > _QUIET)
+                (work or self._run_job)(0.25)
         raise PointSecError("the ROS executor has stopped")
+
+    def publish(self, results: Mapping[Topic, Wire]) -> None:
+        for topic, wire in results.items():
+            if topic in self._publishers:  # none exists if the node is stopped as it starts
+                self._publishers[topic].publish(bytes(wire))
+
+    def flush(self, topic: Topic, seconds: float) -> None:
+        if topic in self._publishers:
+            self._publishers[topic].wait_for_all_acked(Duration(seconds=seconds))
 
     def is_heard(self, topic: Topic) -> bool:
         return bool(self._publishers[topic].get_subscription_count())
+
+    def _run_job(self, timeout: float) -> None:
+        """A message that fails publishes nothing."""
+        if job := self.jobs.take(timeout):
+            results = self._attempt(job)
+            self._published += results is not None
+            self._failed += results is None
+            self.publish(results or {})
 
     def _attempt(self, action: Callable[[], Result]) -> Result | None:
         try:
@@ -93,42 +133,23 @@ class Stage(Generic[Kind]):
             self.log.error("a message was dropped after an unexpected %s", type(error).__name__)
         return None
 
-    def _report(self, *, silent: bool) -> None:
-        """Diagnostics are public: they count messages, and say nothing of what is in them."""
-        counts = {
-            "received": self._received,
+    def _counts(self) -> dict[str, int]:
+        return {
+            "received": self.received,
             "published": self._published,
-            "dropped": self._mailbox.dropped,
+            "dropped": self.jobs.dropped,
             "refused": self._failed + self._turned_away,
-            "lost": self._lost,
+            "lost": self.lost,
         }
-        troubles = [
-            n for n in ("dropped", "refused", "lost") if counts[n] > self._reported.get(n, 0)
-        ]
-        silent = silent and "refused" not in troubles
-        if "lost" in troubles:
-            self.log.warning("messages on %s are lost in transport: %s", self.input, LOSS_REMEDY)
-        if silent and not self._reported.get("silent"):
-            self.log.warning("no input on %s. %s", self.input, self._why_silent())
-        self._reported = counts | {"silent": silent}
-        problem = "no input" if silent else ", ".join(f"messages {name}" for name in troubles)
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if problem else DiagnosticStatus.OK,
-            name=self.node.get_fully_qualified_name(),
-            message=problem or "running",
-            hardware_id="pointsec",
-            values=[KeyValue(key=name, value=str(count)) for name, count in counts.items()],
-        )
-        array = DiagnosticArray(status=[status])
-        array.header.stamp = self.node.get_clock().now().to_msg()
-        self._diagnostics.publish(array)
 
-    def _why_silent(self) -> str:
-        if self.node.count_publishers(self.input):
-            return (
-                f"It has a publisher. If that is sending, all is lost in transport: {LOSS_REMEDY}"
-            )
-        return f"Cloud topics: {', '.join(cloud_topics(self.node)) or 'none'}"
+    def _survey(self, kinds: Sequence[str]) -> Survey:
+        return Survey.of(self.node, self.input, kinds)
+
+    def _diagnosis(
+        self, kinds: Sequence[str], heard: Survey, host_only: bool, outside: Survey
+    ) -> Diagnosis:
+        domain = self.node.context.get_domain_id()
+        return Diagnosis(self.input, kinds, domain, heard, host_only, outside)
 
 
 @contextmanager

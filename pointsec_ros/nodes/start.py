@@ -35,6 +35,9 @@ def main(name: str) -> int:
     # another node stalls them all. Leave a core free; decrypt_node's little work needs only one.
     limit_threads(1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1))
     try:
+        from pointsec_ros.compute.allocator import keep_freed_memory  # NumPy reads the limit
+
+        keep_freed_memory()
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
         pass

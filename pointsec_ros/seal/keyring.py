@@ -34,7 +34,7 @@ def make_reader(folder: Path) -> None:
 def _make(
     folder: Path, key: Ed25519PrivateKey | X25519PrivateKey, secret: str, public: str, others: str
 ) -> None:
-    with staged(folder) as draft:
+    with staged(folder, private=False) as draft:
         (draft / others).mkdir(parents=True)
         draft.chmod(0o700)
         write_key(draft / secret, key)

@@ -7,6 +7,7 @@ reader/   *.key (each opens)    vehicles/*.pub  (whose messages it believes)
 import os
 import shlex
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -67,6 +68,14 @@ def load_vehicles(path: str | Path) -> list[Ed25519PublicKey]:
     if path.is_dir():
         return _load_all(path, "*.pub", Ed25519PublicKey)
     return [load_key(path, Ed25519PublicKey)]
+
+
+def choose_vehicles(trusted: Sequence[Ed25519PublicKey], name: str) -> list[bytes]:
+    """The raw key with this fingerprint, or without one all of them."""
+    keys = [key.public_bytes_raw() for key in trusted]
+    if chosen := [key for key in keys if name in ("", fingerprint(key))]:
+        return chosen
+    raise KeyFileError(f"no trusted vehicle is '{name}': {', '.join(map(fingerprint, keys))} are")
 
 
 def fingerprint(public: bytes) -> str:

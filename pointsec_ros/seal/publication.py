@@ -14,7 +14,7 @@ from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
 from pointsec_ros.networks.bundle import Config
 from pointsec_ros.seal import topics
-from pointsec_ros.seal.contents import Padder, pack
+from pointsec_ros.seal.contents import Padder
 from pointsec_ros.seal.envelope import Facts, Flag, Kind
 from pointsec_ros.seal.message_keys import OBJECTS, ORIGINAL, Box, MessageKey
 from pointsec_ros.seal.originals import pack_original
@@ -82,12 +82,6 @@ class Publisher:
         if shown and shown.totals:
             publication[topics.TOTALS] = self._totals(header, origin, shown.totals)
         return publication
-
-    def seal_other(self, record: Record) -> Publication:
-        """A message of any other topic of a bag. Not even its topic's name or header shows."""
-        key, stream = MessageKey(), self.stream.session.stream(topics.SEALED.name)
-        boxes = key.lock(ORIGINAL, pack(*pack_original(record, 0))), key.lock(1, b"")
-        return {topics.SEALED: stream.seal(Header(), Facts(Kind.RECORD), key, boxes)[1]}
 
     def _pack(self, objects: MaskedObjects, room: float) -> bytearray:
         arrays = {name: np.ascontiguousarray(array) for name, array in objects.arrays.items()}

@@ -12,6 +12,13 @@ from pointsec_ros.seal.keys import VehicleKeys
 from pointsec_ros.seal.message_keys import Box, MessageKey, wrap
 from pointsec_ros.seal.signatures import SOURCE_SIZE, Origin
 
+_LAST_TIME = 2**63 - 1  # MCAP's times are unsigned
+
+
+def stamped(time_ns: int) -> Header:
+    """For a message with no header of its own. A ROS stamp ends in 2038."""
+    return Header(time_ns if abs(time_ns) < (2**31 - 1) * 10**9 else 0)
+
 
 class Session:
     """One run of a node, or one protected recording."""
@@ -41,7 +48,8 @@ class Stream:
     ) -> tuple[Origin, Wire]:
         """The next `Protected` message. The stream adds its losses to the facts."""
         origin = Origin(self._signer, self.session.id, self.count, time.time_ns(), *self._identity)
-        facts = facts._replace(flags=facts.flags | self.session.flags, lost=self.lost)
+        span = (min(when, _LAST_TIME) for when in (facts.first_ns, facts.last_ns))
+        facts = Facts(facts.kind, facts.flags | self.session.flags, self.lost, *span)
         wraps = wrap(key, origin, self.keys.readers) if key else []
         wire = make_envelope(self.keys.signer, header, origin, facts, boxes, wraps)
         self.count += 1
@@ -55,4 +63,4 @@ class Stream:
         """The last message of the whole session, which counts those of each of its streams."""
         counts = {identity: stream.count for identity, stream in self.session.streams.items()}
         facts = Facts(Kind.END, first_ns=time_ns, last_ns=time_ns)
-        return self.seal(Header(time_ns), facts, None, end_boxes(counts))[1]
+        return self.seal(stamped(time_ns), facts, None, end_boxes(counts))[1]

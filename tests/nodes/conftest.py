@@ -1,14 +1,23 @@
 import os
 import queue
+import shutil
+import subprocess
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from pointsec_ros.clouds.messages import Header
+from pointsec_ros.nodes.dds.confinement import HOST_ONLY
+from pointsec_ros.protection import Protector
+from pointsec_ros.seal import topics
+from pointsec_ros.seal.streams import Session
 
 WAIT = 30
+ADDRESSES = "10.77.0.1", "10.77.0.2"
+DEFAULTS = {name: value for name, value in os.environ.items() if name not in HOST_ONLY}
 
 
 def stamped(cloud, stamp):
@@ -33,13 +42,19 @@ class Bench:
         process.wait_for(until)
         return process
 
+    def protector(self, vehicle, perceiver, namespace="", source="points"):
+        """Seals as a protect_node in this namespace would."""
+        topic = self.namespace + namespace + topics.PROTECTED.name
+        stream = Session(vehicle, live=True).stream(topic, source)
+        return Protector(vehicle, perceiver, stream=stream)
+
     def hear(self, topic, kind=None):
         """A queue of the topic's messages, once its publisher is matched."""
-        from pointsec_ros.nodes.dds.session import RELIABLE, message_class
+        from pointsec_ros.nodes.dds.session import message_class
 
         heard, name = queue.Queue(), topic if kind else topic.name[1:]
         subscription = self.node.create_subscription(
-            kind or message_class(topic.type), name, heard.put, RELIABLE
+            kind or message_class(topic.type), name, heard.put, 100
         )
         self.until(subscription.get_publisher_count)
         return heard
@@ -84,7 +99,40 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+def stack():
     with ExitStack() as stack:
-        yield Bench(stack, f"/test_{os.getpid()}_{time.monotonic_ns()}")
+        yield stack
+
+
+@pytest.fixture
+def bench(stack, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    return Bench(stack, f"/test_{os.getpid()}_{time.monotonic_ns()}")
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True)
+
+
+@pytest.fixture
+def hosts(stack):
+    """Two network namespaces joined by a cable, each with its own /dev/shm, as command prefixes."""
+    names = [f"pointsec_{os.getpid()}_{side}" for side in "ab"]
+    for name in names:
+        if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", name]).returncode:
+            pytest.skip("making network namespaces needs root and iproute2")
+        stack.callback(ip, f"netns delete {name}")
+    ip(f"link add eth0 netns {names[0]} type veth peer name eth0 netns {names[1]}")
+    prefixes = []
+    for name, address in zip(names, ADDRESSES, strict=True):
+        for command in (
+            f"addr add {address}/24 dev eth0",
+            "link set lo up",
+            "link set eth0 up",
+            "route add default dev eth0",
+        ):
+            ip(f"-n {name} {command}")
+        memory = stack.enter_context(TemporaryDirectory(dir="/dev/shm"))
+        mount = 'mount --bind "$0" /dev/shm && exec "$@"'
+        prefixes.append(["ip", "netns", "exec", name, "sh", "-c", mount, memory])
+    return prefixes

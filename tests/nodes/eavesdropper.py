@@ -8,7 +8,7 @@ from collections import Counter
 import rclpy
 from rclpy.qos import QoSProfile
 
-from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED
+from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED, TOTALS
 from pointsec_ros.nodes.dds.session import message_class
 
 awaited, guessed = json.loads(sys.argv[1])
@@ -19,7 +19,7 @@ while time.monotonic() < deadline and not all(heard[name] >= 8 for name in await
     for name, (kind, *_) in node.get_topic_names_and_types() + [
         (n, [POINT_CLOUD]) for n in guessed
     ]:
-        if kind in (POINT_CLOUD, PROTECTED, CLASSES) and name not in subscribed:
+        if kind in (POINT_CLOUD, PROTECTED, CLASSES, TOTALS) and name not in subscribed:
             subscribed.add(name)
             node.create_subscription(
                 message_class(kind),

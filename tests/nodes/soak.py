@@ -1,6 +1,6 @@
 """python tests/nodes/soak.py INPUT SECONDS [HZ]: loop sweeps through protect_node and decrypt_node.
 
-Prints what was lost, the latency and each node's memory, for each third of the run.
+Prints what was lost, the latency and each node's memory with its child's, by thirds of the run.
 """
 
 import gc
@@ -35,10 +35,8 @@ heard = {topic: np.full(count, np.nan) for topic in (topics.CLASSES, topics.REST
 
 
 def note(topic):
-    def receive(wire):
-        heard[topic][Header.of(deserialise(topic.type, wire)).stamp_ns // period] = (
-            time.perf_counter()
-        )
+    def receive(kind, wire):
+        heard[topic][Header.of(deserialise(kind, wire)).stamp_ns // period] = time.perf_counter()
 
     return receive
 
@@ -54,12 +52,13 @@ with ExitStack() as stack:
     ]
     node = stack.enter_context(ros_node("soak", namespace=namespace))
     for topic in heard:
-        Listener(node, topic.name[1:], topic.type, note(topic))
+        Listener(node, topic.name[1:], [topic.type], note(topic), depth=100)
     player = Player(node, {POINTS: "points"})
     stack.enter_context(spinning(node))
     for started in nodes:
         started.wait_for()
     time.sleep(3)
+    families = [[p := psutil.Process(n.process.pid), *p.children()] for n in nodes]
     gc.freeze()
     stamped = (
         replace(c, header=Header(n * period)) for n, c in zip(range(count), itertools.cycle(clouds))
@@ -67,8 +66,8 @@ with ExitStack() as stack:
     sent, memory = np.zeros(count), np.zeros((count, len(nodes)))
     for number, when in enumerate(player.play(map(Record.of, stamped))):
         sent[number] = when
-        memory[number] = [psutil.Process(n.process.pid).memory_info().rss / 1e6 for n in nodes]
-    time.sleep(3)
+        memory[number] = [sum(p.memory_info().rss for p in family) / 1e6 for family in families]
+    time.sleep(10)
 
 for third in np.array_split(np.arange(count), 3):
     line = f"{len(third)} sent at {(len(third) - 1) / np.ptp(sent[third]):.1f} Hz"

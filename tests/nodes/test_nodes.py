@@ -16,14 +16,13 @@ from sensor_msgs.msg import PointCloud2
 
 from pointsec_ros import ClassesChecker
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TYPES, Header
+from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TOTALS, TYPES, Header
 from pointsec_ros.clouds.records import POINTS, Record
 from pointsec_ros.clouds.sinks import open_output
 from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
 from pointsec_ros.networks.bundle import read_config
 from pointsec_ros.nodes import settings
 from pointsec_ros.nodes.dds import transport
-from pointsec_ros.protection import Protector
 from pointsec_ros.seal import topics
 from tests.nodes.conftest import WAIT
 
@@ -57,6 +56,7 @@ def test_the_whole_path_survives_bad_input(bench, keys, sweeps):
     for bad, cause in ((short, "data is short"), (flat, "no field 'z'")):
         points.publish(bad)
         protect.wait_for(cause, WAIT)
+        assert heard[3].get(timeout=WAIT) == bad
     for cloud in sweeps:
         points.publish(message(cloud))
         classes, latent, read, restored, objects = (queue.get(timeout=WAIT) for queue in heard)
@@ -68,12 +68,13 @@ def test_the_whole_path_survives_bad_input(bench, keys, sweeps):
             Cloud.from_wire(serialize_message(objects)).column("object").max() == latent.height - 1
         )
 
-    counts = diagnostics_until(bench, "protect_node", lambda counts: counts["published"] == good)
+    counts = diagnostics_until(bench, "protect_node", lambda c: c["published"] == good + 2)
     assert counts == {
         "received": good + 2,
-        "published": good,
+        "published": good + 2,
+        "classified": good,
         "dropped": 0,
-        "refused": 2,
+        "refused": 0,
         "lost": 0,
     }
     public = {
@@ -83,7 +84,8 @@ def test_the_whole_path_survives_bad_input(bench, keys, sweeps):
         )
     }
     assert public == {"/diagnostics", "/parameter_events"} | {
-        bench.namespace + topic.name for topic in (topics.PROTECTED, topics.LATENT, topics.CLASSES)
+        bench.namespace + topic.name
+        for topic in (topics.PROTECTED, topics.LATENT, topics.CLASSES, topics.TOTALS)
     }
 
 
@@ -117,7 +119,7 @@ def test_forgeries_and_replays_are_refused_across_a_restart(
 ):
     node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
     restored, wire = bench.hear(topics.RESTORED), bench.publisher(topics.PROTECTED)
-    protect = Protector(vehicle, perceiver)
+    protect = bench.protector(vehicle, perceiver)
     first, second = (bytes(protect(Record.of(cloud))[topics.PROTECTED]) for cloud in sweeps[:2])
 
     wire.publish(first[:999] + bytes([first[999] ^ 1]) + first[1000:])
@@ -179,6 +181,7 @@ def test_a_protected_bag_is_played_on_purpose(bench, keys, publication, sweeps, 
         ("decrypt_node", {"keys": "/nowhere"}, "no reader keys"),
         ("protect_node", {"disclose": "nothing"}, "parameter disclose:=nothing"),
         ("protect_node", {"disclosure": "none"}, "did you mean 'disclose'"),
+        ("protect_node", {"protect.disclose": "none"}, "did you mean 'disclose'"),
         ("classify_node", {"topic": "a b"}, "not a valid topic"),
     ],
 )
@@ -192,10 +195,10 @@ def test_a_bad_start_is_one_line(bench, name, parameters, cause):
     ("text", "cause"),
     [
         ("protect_node: {ros__parameters: {disclose: none}}", "does not reach /front/protect_node"),
-        ("/**/protect_nod: {ros__parameters: {disclose: none}}", "call it '/**/protect_node'"),
+        ("/**/protect: {ros__parameters: {disclose: none}}", "call it '/**/protect_node'"),
+        ("# nothing yet", "config.yaml"),
         ("/**:\n\tros__parameters:", "Couldn't parse params file"),
         ("/**/protect_node: {ros__parameters: {disclose: none}}", "no vehicle keys"),
-        ("purify_node: {ros__parameters: {device: cpu}}", "no vehicle keys"),
     ],
 )
 def test_a_config_that_would_be_passed_over_stops_the_node(text, cause, tmp_path):
@@ -236,7 +239,7 @@ def test_the_yaml_shows_every_default():
         assert shown[f"/**/{name}_node"]["ros__parameters"] == defaults
 
 
-@pytest.mark.parametrize("kind", [PROTECTED, CLASSES])
+@pytest.mark.parametrize("kind", [PROTECTED, CLASSES, TOTALS])
 def test_bags_carry_the_types_that_ros_generated(kind):
     generated = Path(sys.prefix, "share", f"{kind}.json")
     assert TYPES.hash_rihs01(kind) in generated.read_text()

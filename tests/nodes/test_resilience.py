@@ -23,7 +23,6 @@ from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.nodes.dds.segments import clear_dead_segments
 from pointsec_ros.nodes.dds.session import message_class
 from pointsec_ros.nodes.tools.processes import NodeProcess
-from pointsec_ros.protection import Protector
 from pointsec_ros.seal import topics
 from tests.nodes.conftest import WAIT, stamped
 
@@ -55,7 +54,7 @@ def test_two_lidars_sim_time_and_stamps_that_go_backwards(bench, keys, sweeps):
 
 def test_a_flood_of_forgeries_displaces_nothing(bench, keys, vehicle, perceiver, sweeps):
     node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
-    protect = Protector(vehicle, perceiver)
+    protect = bench.protector(vehicle, perceiver)
     genuine = [bytes(protect(Record.of(cloud))[topics.PROTECTED]) for cloud in sweeps]
     restored, markers = bench.hear(topics.RESTORED), bench.hear(topics.MARKERS)
     honest, forger = (bench.publisher(topics.PROTECTED, 100) for _ in "ab")
@@ -78,9 +77,10 @@ def test_a_flood_of_forgeries_displaces_nothing(bench, keys, vehicle, perceiver,
         stop.set()
         thread.join()
     assert len(node.log) < 50
-    wipe, box, label, *_ = markers.get(timeout=WAIT).markers
+    wipe, box, label, details, *_ = markers.get(timeout=WAIT).markers
     assert (wipe.action, box.type, box.header.frame_id) == (wipe.DELETEALL, box.CUBE, "lidar")
     assert label.text in perceiver.model.classes[:-1]
+    assert (details.id, details.text.split()[0]) == (box.id, f"#{box.id}")
 
 
 def test_the_example_consumer_and_its_death_stall_nobody(bench, keys, sweeps):
@@ -115,7 +115,7 @@ def test_after_kill_9_the_rest_recover_and_memory_is_freed(bench, keys, publicat
     restored, wire = bench.hear(topics.RESTORED), bench.publisher(topics.PROTECTED)
     (ingress,) = psutil.Process(node.process.pid).children()
     (lock,) = (
-        f.path for f in ingress.open_files() if re.search("fastrtps_[0-9a-f]{16}_el", f.path)
+        f.path for f in ingress.open_files() if re.search("fast(rtps|dds)_[0-9a-f]{16}_el", f.path)
     )
     os.utime(lock, (0, 0))
     assert (segment := Path(lock.removesuffix("_el"))).exists()
@@ -150,16 +150,17 @@ def test_decrypt_node_says_when_messages_are_lost(bench, keys):
     bench.until(said)
 
 
-def test_only_dead_segments_are_cleared(tmp_path):
+@pytest.mark.parametrize("prefix", ["fastrtps", "fastdds"])
+def test_only_dead_segments_are_cleared(prefix, tmp_path):
     for name in ("a" * 16, "b" * 16, "c" * 16, "port7411"):
         for ending in ("", "_el"):
-            (tmp_path / f"fastrtps_{name}{ending}").touch()
+            (tmp_path / f"{prefix}_{name}{ending}").touch()
         if name[0] != "c":  # which is too new to be locked yet
-            os.utime(tmp_path / f"fastrtps_{name}_el", (0, 0))
-    with (tmp_path / f"fastrtps_{'b' * 16}_el").open() as alive:
+            os.utime(tmp_path / f"{prefix}_{name}_el", (0, 0))
+    with (tmp_path / f"{prefix}_{'b' * 16}_el").open() as alive:
         fcntl.flock(alive, fcntl.LOCK_EX)
         clear_dead_segments(tmp_path)
-    assert sorted(path.name[9] for path in tmp_path.iterdir()) == list("bbccpp")
+    assert sorted(path.name[len(prefix) + 1] for path in tmp_path.iterdir()) == list("bbccpp")
 
 
 @pytest.mark.parametrize("loaded", ["_rclpy", "libtorch_cpu", "llvmlite"])
@@ -185,6 +186,8 @@ def test_a_missing_torch_is_one_line_that_says_how_to_install_it():
     code = "import sys; sys.modules['torch'] = None\n"
     code += "from pointsec_ros.nodes.start import main; sys.exit(main('purify_node'))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "no module 'torch'" in done.stderr
-    assert "pip install" in done.stderr
+    starting, failure = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "a first start also compiles" in starting
+    assert "no module 'torch'" in failure
+    assert "pip install" in failure

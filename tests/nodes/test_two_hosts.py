@@ -1,11 +1,8 @@
 """Two network namespaces joined by a cable, and nothing else."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -13,48 +10,13 @@ import pytest
 
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
-from pointsec_ros.nodes.dds.transport import (
-    ALLOW_CLEAR,
-    ENOUGH_UDP_BUFFER,
-    HOST_ONLY,
-    largest_udp_buffer,
-)
+from pointsec_ros.nodes.dds.confinement import ALLOW_CLEAR
+from pointsec_ros.nodes.dds.transport import ENOUGH_UDP_BUFFER, largest_udp_buffer
 from pointsec_ros.nodes.tools.processes import NodeProcess
 from pointsec_ros.offline.simulator.drives import drive
+from tests.nodes.conftest import ADDRESSES, DEFAULTS, WAIT
 
-ADDRESSES = "10.77.0.1", "10.77.0.2"
 POINTSEC = Path(sys.executable).with_name("pointsec")
-DEFAULTS = {name: value for name, value in os.environ.items() if name not in HOST_ONLY}
-
-
-def ip(command):
-    subprocess.run(["ip", *command.split()], check=True)
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture
-def hosts(stack):
-    """The command prefix of each."""
-    names = [f"pointsec_{os.getpid()}_{side}" for side in "ab"]
-    for name in names:
-        if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", name]).returncode:
-            pytest.skip("making network namespaces needs root and iproute2")
-        stack.callback(ip, f"netns delete {name}")
-    ip(f"link add eth0 netns {names[0]} type veth peer name eth0 netns {names[1]}")
-    for name, address in zip(names, ADDRESSES, strict=True):
-        for command in (
-            f"addr add {address}/24 dev eth0",
-            "link set lo up",
-            "link set eth0 up",
-            "route add default dev eth0",
-        ):
-            ip(f"-n {name} {command}")
-    return [["ip", "netns", "exec", name] for name in names]
 
 
 @pytest.fixture
@@ -75,6 +37,7 @@ def play(stack, sweeps, tmp_path):
         ]
         player = stack.enter_context(subprocess.Popen(command, env=environment))
         stack.callback(player.terminate)
+        return player
 
     return start
 
@@ -98,10 +61,16 @@ def test_the_second_host_gets_the_public_topics_and_no_clear_point(
     ]
     for node in [stack.enter_context(node) for node in nodes]:
         node.wait_for("ready")
+    forger = play(second, "/car/points", usual | {ALLOW_CLEAR: "1"})
+    nodes[0].wait_for("Its only publisher is on another host", WAIT)
+    nodes[1].wait_for("no input on", WAIT)
+    assert not any("signs" in line for node in nodes for line in node.log)
+    forger.terminate()
+    forger.wait(WAIT)
     play(first, "/car/points", usual)
     play(first, "/control/points", usual | {ALLOW_CLEAR: "1"})
 
-    public = [f"/car/pointsec/{name}" for name in ("protected", "latent", "classes")]
+    public = [f"/car/pointsec/{name}" for name in ("protected", "latent", "classes", "totals")]
     clear = [
         "/car/points",
         *(f"/car/pointsec/{name}" for name in ("purified", "restored", "objects")),
@@ -121,6 +90,34 @@ def test_the_second_host_gets_the_public_topics_and_no_clear_point(
     assert listen(first, at_home) == set(at_home)
     abroad = [*public, "/control/points", "/office/pointsec/restored", "/office/pointsec/objects"]
     assert listen(second, abroad) == set(abroad)
+    assert not any("ERROR" in line for node in nodes for line in node.log)
+
+
+def test_a_driver_on_another_host_is_heard_on_request(stack, hosts, play, keys, tmp_path):
+    usual = DEFAULTS | {"ROS_HOME": str(tmp_path)}
+    parameters = {"keys": keys / "vehicle", "remote_driver": True}
+    stack.enter_context(NodeProcess("protect_node", "/", parameters, usual, hosts[0]))
+    reader = NodeProcess("decrypt_node", "/", {"keys": keys / "reader"}, usual, hosts[1])
+    play(hosts[1], "/points", usual | {ALLOW_CLEAR: "1"})
+    stack.enter_context(reader).wait_for("signs /pointsec/protected")
+
+
+def test_the_kernel_drops_what_other_hosts_send_to_a_confined_socket(hosts):
+    listen = (
+        "import socket; from pointsec_ros.nodes.dds.socket_filter import ignore_other_hosts;"
+        "s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('', 7410)); s.settimeout(30);"
+        "ignore_other_hosts(); print(flush=True); print(s.recv(9).decode())"
+    )
+    send = (
+        "import socket, sys; socket.socket(type=socket.SOCK_DGRAM)"
+        f".sendto(sys.argv[1].encode(), ({ADDRESSES[0]!r}, 7410))"
+    )
+    command = [*hosts[0], sys.executable, "-c", listen]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as listener:
+        listener.stdout.readline()
+        for host, text in ((hosts[1], "stranger"), (hosts[0], "own")):
+            subprocess.run([*host, sys.executable, "-c", send, text], check=True)
+        assert listener.stdout.read() == "own\n"
 
 
 def test_doctor_tells_a_leaking_driver_from_a_confined_one(hosts, play, keys):
@@ -145,6 +142,7 @@ def test_a_best_effort_driver_on_default_settings(megabytes, stack, hosts, keys,
     stack.enter_context(node).wait_for("ready")
     command = [*hosts[0], sys.executable, Path(__file__).with_name("driver.py"), tmp_path / "cloud"]
     answered = int(subprocess.check_output(command, env=DEFAULTS))
+    node.wait_for("the driver is exposed: /points can be heard from the network", WAIT)
     if len(xyz) * 12 < largest_udp_buffer():
         assert answered == 10
     elif answered < 10:

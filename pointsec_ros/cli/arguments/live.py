@@ -1,5 +1,6 @@
 """The commands that need a ROS graph."""
 
+from argparse import REMAINDER
 from pathlib import Path
 
 from pointsec_ros.cli.arguments.common import Command, add_device, add_input, count, positive
@@ -13,6 +14,9 @@ def declare(command: Command) -> None:
     )
     sub.add_argument("--speed", type=positive, default=1.0, help="times the recorded rate")
     sub.add_argument("--loop", action="store_true", help="start again at the end")
+
+    sub = command("confine", "confine", "run a command whose ROS topics stay on this host")
+    sub.add_argument("command", nargs=REMAINDER, metavar="COMMAND ...", help="such as a driver's")
 
     sub = command("demo", "demo", "play sweeps through the real nodes, and draw the result")
     add_input(sub, default="a simulated street")

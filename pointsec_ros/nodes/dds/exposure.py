@@ -1,29 +1,41 @@
 """Whether a publisher can be heard from the network, told from its process's own sockets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 
 import psutil
 
-_FAST_DDS = (1, 15)  # its vendor id begins each of its GUIDs
+FAST_DDS = bytes([1, 15])  # its vendor id begins each of its GUIDs
 _FIRST_PORT, _PORTS_A_DOMAIN, _FIRST_UNICAST = 7400, 250, 10  # from the RTPS specification
 
 
-def is_exposed(guid: Sequence[int], domain: int) -> bool | None:
+@lru_cache(256)
+def is_exposed(guid: bytes, domain: int) -> bool | None:
     """None if the publisher is not a Fast DDS process of this host that we may look at."""
-    if tuple(guid[:2]) != _FAST_DDS:
+    if not guid.startswith(FAST_DDS):
         return None
-    process_bits = guid[4] | guid[5] << 8  # Fast DDS puts the low 16 bits of its pid here
+    process_bits = int.from_bytes(guid[4:6], "little")  # Fast DDS puts the low bits of its pid here
     sockets = psutil.net_connections("udp")
-    return _faces_network((s for s in sockets if s.pid and s.pid & 0xFFFF == process_bits), domain)
+    return _listens_on_network(
+        (s for s in sockets if s.pid and s.pid & 0xFFFF == process_bits), domain
+    )
 
 
-def this_process_is_exposed(domain: int) -> bool | None:
-    return _faces_network(psutil.Process().net_connections("udp"), domain)
+def this_process_is_exposed(middleware: str, domain: int) -> bool | None:
+    if "cyclone" in middleware:
+        return sends_to_network(psutil.Process())
+    return _listens_on_network(psutil.Process().net_connections("udp"), domain)
 
 
-def _faces_network(sockets: Iterable[Any], domain: int) -> bool | None:
+def sends_to_network(process: psutil.Process) -> bool:
+    """Cyclone DDS listens on every address, and sends from one socket on each of its interfaces."""
+    addresses = [ip_address(s.laddr.ip) for s in process.net_connections("udp") if s.laddr]
+    return any(not (a.is_loopback or a.is_unspecified or a.is_multicast) for a in addresses)
+
+
+def _listens_on_network(sockets: Iterable[Any], domain: int) -> bool | None:
     base = _FIRST_PORT + _PORTS_A_DOMAIN * domain
     ports = range(base + _FIRST_UNICAST, base + _PORTS_A_DOMAIN)
     addresses = [ip_address(s.laddr.ip) for s in sockets if s.laddr and s.laddr.port in ports]

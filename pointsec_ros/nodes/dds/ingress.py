@@ -1,94 +1,97 @@
-"""A child process that hears the network for a host-only parent. It never sees a key or a point."""
+"""Input through a child process, since a transport covers a whole process.
 
-import multiprocessing
-import signal
+protect_node faces the network and hears its host only; decrypt_node is the other way round.
+"""
+
+import json
+import logging
+import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
-from pointsec_ros.clouds.messages import PROTECTED
-from pointsec_ros.nodes.dds.listener import Listener
-from pointsec_ros.nodes.dds.segments import clear_dead_segments
-from pointsec_ros.nodes.dds.session import ros_node, spinning
-from pointsec_ros.nodes.dds.transport import face_network
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.nodes.dds import relay
+from pointsec_ros.nodes.dds.listener import Receive
+from pointsec_ros.nodes.dds.survey import Survey
+from pointsec_ros.nodes.dds.transport import STARTING_ENVIRONMENT
+from pointsec_ros.nodes.python_command import python_command
 
-_DEPTH = 64  # all publishers share it, so a burst of forgeries must not fill it
-_LOSS_BYTES = 3  # a count of lost messages is shorter than any message
+_CHILD = python_command(sys.executable, relay.__name__)
+_BUFFER = 4 << 20  # bytes: a whole sweep, where the kernel grants it
+_log = logging.getLogger(__name__)
 
 
 class Ingress:
-    """Keeps the child running, and hands on each protected message that it hears."""
+    """Keeps the child running, and hands on each message that it hears."""
 
-    def __init__(
-        self,
-        topic: str,
-        environment: Mapping[str, str],
-        receive: Callable[[bytes], None],
-        lose: Callable[[int], None],
-    ) -> None:
-        self._topic, self._environment = topic, environment
+    def __init__(self, task: relay.Task, receive: Receive, lose: Callable[[int], None]) -> None:
+        self.task, self.survey = task, Survey()
         self._receive, self._lose = receive, lose
-        self._child: subprocess.Popen[bytes] | None = None
-        self._listening, self._stop = threading.Event(), threading.Event()
+        self._listening, self._stop = Future[None](), threading.Event()
+        self._spawning = threading.Lock()
 
     def __enter__(self) -> "Ingress":
+        """The child loads while its parent does, and subscribes at `start`."""
+        self._spawn()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        if self._child:
-            self._child.terminate()
-            self._child.wait()
+        with self._spawning, suppress(OSError):
+            self._stop.set()
+            self._channel.shutdown(socket.SHUT_RDWR)
+        try:
+            self._child.wait(5)
+        except subprocess.TimeoutExpired:
+            self._child.kill()
 
     def start(self) -> None:
         threading.Thread(target=self._supervise, daemon=True).start()
-        self._listening.wait()
+        self._listening.result()
+
+    def _spawn(self) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER)
+            self._child = subprocess.Popen(
+                [*_CHILD, json.dumps(self.task), str(theirs.fileno())],
+                env=STARTING_ENVIRONMENT,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the parent, which then ends the child
+            )
 
     def _supervise(self) -> None:
-        while not self._stop.is_set():
-            ours, theirs = multiprocessing.Pipe()
-            command = [sys.executable, "-P", "-m", __name__, self._topic, str(theirs.fileno())]
-            with ours, suppress(EOFError, OSError):
-                with theirs:
-                    child = subprocess.Popen(
-                        command, env=self._environment, pass_fds=[theirs.fileno()]
-                    )
-                self._child = child
-                ours.recv_bytes()
-                self._listening.set()
-                while True:
-                    if len(heard := ours.recv_bytes()) == _LOSS_BYTES:
-                        self._lose(int.from_bytes(heard))
-                    else:
-                        self._receive(heard)
-            if self._child:
-                self._child.wait()
-            self._stop.wait(1)
+        while True:
+            cause = self._relay()
+            self._child.wait()
+            if not self._listening.done():
+                return self._listening.set_exception(PointSecError(cause))
+            if self._stop.wait(1):
+                return None
+            _log.error("%s: starting it again", cause)
+            self._lose(1)  # at least: what was sent meanwhile cannot be counted
+            with self._spawning:
+                if self._stop.is_set():
+                    return None
+                self._spawn()
 
-
-def _relay(topic: str, parent: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when this ends
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    face_network()
-    clear_dead_segments()
-
-    def forward(wire: bytes) -> None:
-        with suppress(OSError):
-            parent.send_bytes(wire)
-
-    def lose(count: int) -> None:
-        forward((count % 256**_LOSS_BYTES).to_bytes(_LOSS_BYTES))
-
-    with ros_node("pointsec_ingress", start_parameter_services=False) as node:
-        Listener(node, topic, PROTECTED, forward, lose, _DEPTH)
-        forward(b"listening")
-        with spinning(node):
-            parent.poll(None)  # readable only once the parent has gone
-
-
-if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
-        _relay(sys.argv[1], Connection(int(sys.argv[2])))
+    def _relay(self) -> str:
+        """Until the child ends, and why it did."""
+        with self._channel as channel, suppress(OSError):
+            with suppress(BrokenPipeError):  # it may have left its reason
+                channel.send(b"\1")
+            for name, payload in relay.frames(channel):
+                if name == relay.FAILED:
+                    return payload.decode()
+                if name == relay.SURVEY:
+                    self.survey = Survey.unpack(payload)
+                elif name == relay.LOST:
+                    self._lose(int(payload))
+                elif name != relay.LISTENING:
+                    self._receive(name, payload)
+                elif not self._listening.done():
+                    self._listening.set_result(None)
+        return f"the process that listens to {self.task.topic} has ended"

@@ -1,17 +1,24 @@
-"""A subscription that hears reliable and best-effort publishers alike."""
+"""A subscription that follows its publishers' reliability and type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from pointsec_ros.clouds.messages import POINT_CLOUD
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.dds.session import RELIABLE, message_class
+from pointsec_ros.nodes.dds.session import LATCHED, RELIABLE, every, message_class
+from pointsec_ros.nodes.dds.survey import sources_of
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks
+
+Receive = Callable[[str, bytes], None]  # a message's type, and its wire form
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 
 def resolve(node: Node, topic: str) -> str:
@@ -21,10 +28,16 @@ def resolve(node: Node, topic: str) -> str:
         raise PointSecError(f"'{topic}' is not a valid topic name") from None
 
 
-def cloud_topics(node: Node) -> list[str]:
-    """Those that someone publishes, other than PointSec's own."""
-    names = [name for name, kinds in node.get_topic_names_and_types() if POINT_CLOUD in kinds]
-    return [name for name in names if node.count_publishers(name) and "/pointsec/" not in name]
+def installed(kinds: Sequence[str]) -> list[str]:
+    return [kind for kind in kinds if find_spec(kind.partition("/")[0])]
+
+
+def hear_static_transforms(node: Node, topic: str, receive: Receive) -> None:
+    """Those sent earlier too. Without tf2_msgs, nobody on this host can have sent any."""
+    for kind in installed([TRANSFORMS]):
+        node.create_subscription(
+            message_class(kind), topic, lambda wire: receive(TRANSFORMS, wire), LATCHED, raw=True
+        )
 
 
 class Listener:
@@ -34,41 +47,38 @@ class Listener:
         self,
         node: Node,
         topic: str,
-        kind: str,
-        receive: Callable[[bytes], None],
+        kinds: Sequence[str],
+        receive: Receive,
         lose: Callable[[int], None] = lambda _: None,
         depth: int = RELIABLE.depth,
     ) -> None:
-        self._node, self._topic, self._kind, self._receive = node, topic, kind, receive
+        self._node, self._topic, self._kinds, self._receive = node, topic, kinds, receive
         self.name = resolve(node, topic)
         self._lose, self._depth = lose, depth
-        self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
-        # Under use_sim_time the node's own clock may stand still, or run backwards.
-        node.create_timer(
-            0.25, self._follow_publishers, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        self._choice = kinds[0], True
+        self._subscription = self._subscribe(*self._choice)
+        every(node, 0.25, self._follow_publishers)
 
-    def _subscribe(self, reliability: ReliabilityPolicy) -> Any:
+    def _subscribe(self, kind: str, reliable: bool) -> Any:
         events = SubscriptionEventCallbacks(
             incompatible_qos=lambda _: self._follow_publishers(),
             message_lost=lambda event: self._lose(event.total_count_change),
         )
-        qos = QoSProfile(depth=self._depth, reliability=reliability)
+        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         return self._node.create_subscription(
-            message_class(self._kind),
+            message_class(kind),
             self._topic,
-            self._receive,
-            qos,
+            lambda wire: self._receive(kind, wire),
+            QoSProfile(depth=self._depth, reliability=reliability),
             event_callbacks=events,
             raw=True,
         )
 
     def _follow_publishers(self) -> None:
-        offered = {
-            p.qos_profile.reliability for p in self._node.get_publishers_info_by_topic(self.name)
-        }
-        best_effort = ReliabilityPolicy.BEST_EFFORT
-        wanted = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
-        if offered and wanted != self._subscription.qos_profile.reliability:
-            self._node.destroy_subscription(self._subscription)
-            self._subscription = self._subscribe(wanted)
+        sources = sources_of(self._node, self.name)
+        offered = {source.kind for source in sources}
+        if kind := next((kind for kind in self._kinds if kind in offered), None):
+            choice = kind, all(source.reliable for source in sources if source.kind == kind)
+            if choice != self._choice:
+                self._node.destroy_subscription(self._subscription)
+                self._choice, self._subscription = choice, self._subscribe(*choice)

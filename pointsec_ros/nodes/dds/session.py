@@ -1,26 +1,33 @@
 """ROS running in the background, so that the main thread is free for the work and for signals."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.dds.transport import check_confinement
+from pointsec_ros.nodes.dds.transport import enforce_confinement
 
 RELIABLE = QoSProfile(depth=5)
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def message_class(kind: str) -> Any:
     module, _, name = kind.replace("/", ".").rpartition(".")
     return getattr(import_module(module), name)
+
+
+def every(node: Node, seconds: float, action: Callable[[], None]) -> None:
+    """Under use_sim_time the node's own clock may stand still, or run backwards."""
+    node.create_timer(seconds, action, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 @contextmanager
@@ -34,7 +41,7 @@ def ros_node(name: str, **options: Any) -> Iterator[Node]:
         # /rosout is public, and a log line can tell of the scene.
         node = Node(name, context=context, enable_rosout=False, **options)
         try:
-            check_confinement(context.get_domain_id())
+            enforce_confinement(context.get_domain_id())
             yield node
         finally:
             node.destroy_node()

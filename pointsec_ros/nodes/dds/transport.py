@@ -4,87 +4,86 @@ import atexit
 import os
 import socket
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.dds.exposure import this_process_is_exposed
-
-PROFILES = Path(__file__).parents[1] / "transports"
-ALLOW_CLEAR = "POINTSEC_ALLOW_CLEAR_ON_NETWORK"
-ENOUGH_UDP_BUFFER = 4 << 20
-LOSS_REMEDY = (
-    "run 'sysctl -w net.core.rmem_max=16777216' and restart, or start the driver with the "
-    "profile that 'pointsec doctor' names"
+from pointsec_ros.nodes.dds.confinement import (
+    ALLOW_CLEAR,
+    HOST_ONLY,
+    PROFILE_VARIABLES,
+    PROFILES,
+    WIDENING,
+    require_confinable,
 )
+from pointsec_ros.nodes.dds.exposure import this_process_is_exposed
+from pointsec_ros.nodes.dds.socket_filter import ignore_other_hosts
+
+ENOUGH_UDP_BUFFER = 4 << 20
+STARTING_ENVIRONMENT = dict(os.environ)  # for a child that is to choose its own transport
 
 _HEAR_BY_UDP = "<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>"
-_PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-CONFINABLE = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
-HOST_ONLY = {
-    _PROFILE_VARIABLE: str(PROFILES / "host_only.xml"),
-    "CYCLONEDDS_URI": str(PROFILES / "host_only_cyclone.xml"),
-    "SKIP_DEFAULT_XML_FILE": "1",  # or a profile in the working directory would win
-    # Any other range, LOCALHOST included, makes the middleware add transports of its own.
-    "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
-}
-_WIDENING = (
-    "FASTDDS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_BUILTIN_TRANSPORTS",
-    "FASTDDS_ENVIRONMENT_FILE",
-    "ROS_DISCOVERY_SERVER",
-    "ROS_LOCALHOST_ONLY",
-    "ROS_STATIC_PEERS",
-)
+_SEGMENT, _SMALL_SEGMENT = ">67108864<", ">1048576<"  # only a publisher of sweeps needs the first
+_LOCAL_PROFILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 _confined = threading.Event()
 
 
-def host_only(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if name not in _WIDENING} | HOST_ONLY
+def clear_is_allowed() -> bool:
+    return os.environ.get(ALLOW_CLEAR) == "1"
 
 
-def stay_on_host() -> None:
-    """For a process that publishes clear geometry."""
-    if os.environ.get(ALLOW_CLEAR) == "1":
-        return face_network()
-    chosen = os.environ.get(_PROFILE_VARIABLE) == HOST_ONLY[_PROFILE_VARIABLE]
-    profile = _profile("host_only.xml", any_driver=not chosen)
-    for name in _WIDENING:
+def is_confined() -> bool:
+    return _confined.is_set()
+
+
+def stay_on_host(*, only_listens: bool = False) -> None:
+    """For a process that publishes clear geometry, or believes what it hears."""
+    if clear_is_allowed():
+        return face_network(only_listens=only_listens)
+    chosen = os.environ.get(PROFILE_VARIABLES[0]) == HOST_ONLY[PROFILE_VARIABLES[0]]
+    for name in WIDENING:
         os.environ.pop(name, None)
-    os.environ.update(HOST_ONLY | {_PROFILE_VARIABLE: profile})
+    os.environ.update(HOST_ONLY)
+    _use_profile("host_only.xml", any_driver=not chosen, only_listens=only_listens)
     _confined.set()
-    if (name := middleware()) not in CONFINABLE:
-        raise PointSecError(
-            f"cannot keep clear geometry on this host under {name}: use Fast DDS or Cyclone DDS, "
-            f"or set {ALLOW_CLEAR}=1 if the network is secured by other means"
-        )
+    require_confinable(middleware())
 
 
-def face_network() -> None:
+def face_network(*, only_listens: bool = False) -> None:
     """For a process that publishes nothing in clear. The user's own profile, if any, stands."""
-    if _PROFILE_VARIABLE not in os.environ and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ[_PROFILE_VARIABLE] = _profile("network.xml", any_driver=True)
+    if not any(map(os.environ.get, PROFILE_VARIABLES)) and not any(
+        map(os.path.exists, _LOCAL_PROFILES)
+    ):
+        _use_profile("network.xml", any_driver=True, only_listens=only_listens)
 
 
-def _profile(name: str, *, any_driver: bool) -> str:
-    """The path of the profile, or of a copy that lasts as long as this process.
+def _use_profile(name: str, *, any_driver: bool, only_listens: bool) -> None:
+    """As it is, or as a copy that lasts as long as this process.
 
     A driver on default settings has too little shared memory for a sweep, and loses most that it
     sends best effort. Over UDP the buffer is ours, so ask for UDP where the kernel grants enough.
     """
-    if not any_driver or largest_udp_buffer() < ENOUGH_UDP_BUFFER:
-        return str(PROFILES / name)
-    with NamedTemporaryFile("w", prefix="pointsec-", suffix=".xml", delete=False) as copy:
-        copy.write((PROFILES / name).read_text().replace("<rtps>", f"<rtps>{_HEAR_BY_UDP}"))
-    atexit.register(Path(copy.name).unlink, missing_ok=True)
-    return copy.name
+    path = PROFILES / name
+    text = shipped = path.read_text()
+    if any_driver and largest_udp_buffer() >= ENOUGH_UDP_BUFFER:
+        text = text.replace("<rtps>", f"<rtps>{_HEAR_BY_UDP}")
+    if only_listens:
+        text = text.replace(_SEGMENT, _SMALL_SEGMENT)
+    if text != shipped:
+        with NamedTemporaryFile("w", prefix="pointsec-", suffix=".xml", delete=False) as copy:
+            copy.write(text)
+        path = Path(copy.name)
+        atexit.register(path.unlink, missing_ok=True)
+    os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(path)))
 
 
-def check_confinement(domain: int) -> None:
+def enforce_confinement(domain: int) -> None:
     """Once ROS runs: Fast DDS carries on, on every interface, if it cannot read its profile."""
-    if _confined.is_set() and "fastrtps" in middleware() and this_process_is_exposed(domain):
+    if not is_confined():
+        return
+    if this_process_is_exposed(middleware(), domain):
         raise PointSecError("the host-only profile did not take effect, so nothing is published")
+    ignore_other_hosts()
 
 
 def largest_udp_buffer() -> int:

@@ -8,8 +8,8 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from pointsec_ros.clouds.records import Record, Topic
-from pointsec_ros.nodes.dds.listener import resolve
-from pointsec_ros.nodes.dds.session import RELIABLE, message_class
+from pointsec_ros.nodes.dds.listener import TRANSFORMS, resolve
+from pointsec_ros.nodes.dds.session import LATCHED, RELIABLE, message_class
 from pointsec_ros.nodes.dds.waiting import wait_until
 
 _log = logging.getLogger(__name__)
@@ -20,13 +20,15 @@ class Player:
         """`names` gives the topic on which each recorded topic goes out."""
         self._publishers = {
             topic.name: node.create_publisher(
-                message_class(topic.type), resolve(node, name), RELIABLE
+                message_class(topic.type),
+                resolve(node, name),
+                LATCHED if topic.type == TRANSFORMS else RELIABLE,
             )
             for topic, name in names.items()
         }
 
     def wait_for_listener(self, seconds: float) -> None:
-        publishers = self._publishers.values()
+        publishers = [p for p in self._publishers.values() if p.qos_profile != LATCHED]
         if not wait_until(lambda: any(p.get_subscription_count() for p in publishers), seconds):
             _log.warning("nothing on this host listens yet: playing all the same")
         time.sleep(0.5)  # the listener learns of the match later than we do

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.nodes.dds.transport import host_only
+from pointsec_ros.nodes.dds.confinement import host_only
 
 
 class NodeProcess:

@@ -4,9 +4,10 @@
   <Domain Id="any">
     <General>
       <Interfaces>
-        <NetworkInterface address="127.0.0.1"/>
+        <NetworkInterface address="127.0.0.1" multicast="true"/>
       </Interfaces>
-      <AllowMulticast>false</AllowMulticast>
+      <!-- On loopback, it finds processes that are set to lo and have no well-known port. -->
+      <AllowMulticast>spdp</AllowMulticast>
     </General>
     <Discovery>
       <ParticipantIndex>auto</ParticipantIndex>
@@ -15,5 +16,8 @@
         <Peer Address="127.0.0.1"/>
       </Peers>
     </Discovery>
+    <Internal>
+      <SocketReceiveBufferSize max="16MB"/>
+    </Internal>
   </Domain>
 </CycloneDDS>
