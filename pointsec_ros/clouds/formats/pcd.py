@@ -40,7 +40,7 @@ def write(path: Path, cloud: Cloud) -> None:
     records = cloud.to_records()
     names = records.dtype.names or ()
     kinds = [records.dtype[name] for name in names]
-    lines = {
+    lines: dict[str, list[Any]] = {
         "VERSION": [0.7],
         "FIELDS": ["_".join(name.split()) for name in names],
         "SIZE": [kind.base.itemsize for kind in kinds],

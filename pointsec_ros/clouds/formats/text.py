@@ -142,7 +142,7 @@ def _refuse_unknown_header(above: list[str], delimiter: str, width: int) -> None
 
 
 def _headed(cells: list[str], delimiter: str, start: int) -> _Table | None:
-    names, units = [], {}
+    names, units = list[str](), dict[str, str]()
     for index, cell in enumerate(cells):
         name, *unit = _UNIT.split(cell.lower())
         axis = _AXIS_NAMES.get(re.sub(r"[\W_]", "", name))
