@@ -64,12 +64,13 @@ class Sightings:
             )
         classes = np.array([names.index(label) for label in scene.labels], np.int32)
         counts = np.array([len(sample) for sample in scene.objects], int)
-        starts, xyz = counts.cumsum() - counts, np.concatenate([np.empty((0, 3)), *scene.objects])
-        centres = np.add.reduceat(xyz, starts) / counts[:, None]
-        offsets = xyz - centres.repeat(counts, 0)
-        radii = np.sqrt(np.maximum.reduceat(np.einsum("ij,ij->i", offsets, offsets), starts))
-        if frame := scene.frame:
-            centres = (centres - frame.origin) @ frame.rotation.T
+        starts = counts.cumsum() - counts
+        xyz = np.concatenate([np.empty((0, 3), np.float32), *scene.objects]).T.copy()
+        centres = np.add.reduceat(xyz, starts, 1) / counts.astype(xyz.dtype)
+        xyz -= centres.repeat(counts, 1)
+        radii = np.sqrt(np.maximum.reduceat(np.square(xyz, out=xyz).sum(0), starts))
+        frame = scene.frame
+        centres = (centres.T - frame.origin) @ frame.rotation.T if frame else centres.T
         return cls(places_of(centres), centres[:, 2], radii, classes, scene.scores, counts, frame)
 
     @classmethod

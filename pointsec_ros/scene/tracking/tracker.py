@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.clouds.boxes import BACKGROUND
 from pointsec_ros.scene.tracking.ego_motion import LANDMARKS, Landmarks, Motion, find_motion
 from pointsec_ros.scene.tracking.sightings import (
@@ -29,8 +29,9 @@ _SLOW, _FAST = 1.5, 10.0  # m/s: the speed that a new track may have, if it is s
 _GATE = 3.5  # standard deviations
 _CANDIDATES = 3
 _OTHER_CLASS_COST = 2.0
-_MEMORY = 2.0  # seconds over which the evidence for a class fades
-_MARGIN = 1.0  # of evidence, by which a class must lead to take over a track
+_FADING = 0.85  # what each sighting leaves of the earlier evidence for a class
+_BACKGROUND_WEIGHT = 1.3  # so that a passing likeness to a road user does not last
+_MARGIN = 0.6  # of evidence, by which a class must lead to take over a track
 _LIFE, _COUNTED_LIFE = 0.35, 3.0  # seconds for which an unseen track is kept
 
 
@@ -43,6 +44,7 @@ class Tracks:
     labels: list[str]  # their names
     scores: Floats  # the chance that each is right
     velocities: Floats  # (B, 3) m/s over the ground, along the cloud's axes
+    counted: Bools  # whether each is in the totals
     totals: dict[str, int]  # distinct road users so far, by class
 
 
@@ -155,7 +157,6 @@ class Tracker:
         tracks["place_variance"] += seconds * (2 * tracks["covariance"] + drift)
         tracks["covariance"] += drift
         tracks["velocity_variance"] += noise
-        tracks["evidence"] *= np.exp(-seconds / _MEMORY)
         tracks["unseen"] += seconds
 
     def _associate(self, seen: Sightings) -> Ints:
@@ -164,7 +165,7 @@ class Tracker:
         if len(self._tracks) and rows:
             tracks, taken = self._tracks[:, None], set[int]()
             nearest = range(1, min(_CANDIDATES, len(rows)) + 1)
-            distances, objects = cKDTree(coordinates_of(seen.places)).query(
+            distances, objects = cKDTree(coordinates_of(seen.places), balanced_tree=False).query(
                 coordinates_of(self._tracks["place"]), nearest
             )
             radii = seen.radii[objects]
@@ -201,7 +202,9 @@ class Tracker:
 
     def _settle(self, tracks: NDArray[np.void], seen: Sightings) -> None:
         evidence, rows = tracks["evidence"], np.arange(len(tracks))
-        evidence[rows, seen.classes] += seen.scores
+        weights = np.where(self._is_road_user[seen.classes], 1, _BACKGROUND_WEIGHT)
+        evidence *= _FADING
+        evidence[rows, seen.classes] += weights * seen.scores
         lead = evidence.max(1) - evidence[rows, tracks["class"]]
         tracks["class"] = np.where(lead > _MARGIN, evidence.argmax(1), tracks["class"])
 
@@ -228,7 +231,8 @@ class Tracker:
         axes = seen.frame.rotation[:2] if seen.frame else np.eye(2, 3)
         velocities = (coordinates_of(tracks["velocity"]) @ axes).astype(np.float32)
         labels = [self.classes[index] for index in classes.tolist()]
-        return Tracks(tracks["id"].copy(), classes, labels, scores, velocities, self.totals)
+        ids, counted = tracks["id"].copy(), tracks["counted"].copy()
+        return Tracks(ids, classes, labels, scores, velocities, counted, self.totals)
 
 
 def _noise(radii: Floats, last_radii: Floats) -> Floats:
