@@ -1,85 +1,193 @@
 """`classify`: from clear sweeps with the model, or from a protected bag with no key."""
 
 import json
+import logging
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from pointsec_ros.cli.common import each, fail_if_left_out, perceiver, progress, sweep_topic
-from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import CLASSES, PROTECTED, Header, deserialise
-from pointsec_ros.clouds.records import Record, Recording
+from pointsec_ros.arrays import Ints
+from pointsec_ros.cli.common import fail_if_left_out, perceiver, progress, report, sweep_topic
+from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TOTALS, Header, deserialise
+from pointsec_ros.clouds.records import Record, Recording, Topic
 from pointsec_ros.clouds.sources import Setbacks, open_recording
-from pointsec_ros.errors import CloudError, RefusedError
-from pointsec_ros.latent.public import LatentReader, Reading
+from pointsec_ros.errors import CloudError, PointSecError, RefusedError
+from pointsec_ros.latent.public import LatentReader
+from pointsec_ros.recordings.verify import verify_recording
+from pointsec_ros.scene.totals import RecordedTotals
 from pointsec_ros.seal import topics
+from pointsec_ros.seal.keys import load_vehicles
 from pointsec_ros.seal.proof import ClassesChecker
+from pointsec_ros.seal.signatures import Origin
 
-Readings = Iterator[tuple[Header, Reading]]
+Result = TypeVar("Result")
+Count = tuple[dict[str, int], int, bytes]  # running totals, their stamp and their session
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """The classes of one sweep."""
+
+    header: Header
+    labels: list[str]
+    parts: Ints | None = None
+    cells: Sequence[tuple[int, int]] = ()
+
+    def as_json(self) -> str:
+        parts = {} if self.parts is None else {"parts": self.parts.tolist()}
+        cells = {"cells": self.cells} if self.cells else {}
+        return json.dumps({**vars(self.header), "labels": self.labels, **parts, **cells})
+
+    def as_text(self) -> str:
+        phrases = []
+        for name, count in sorted(Counter(self.labels).items()):
+            cells = sorted(
+                c for c, label in zip(self.cells, self.labels, strict=False) if label == name
+            )
+            where = " in cells " + " ".join(f"({x},{y})" for x, y in cells) if cells else ""
+            phrases.append(f"{count} {name}{where}")
+        counts = ", ".join(phrases) or "no objects"
+        if self.parts is not None:
+            shares = sorted(Counter(self.parts.ravel().tolist()).items())
+            counts += "; points by part: " + ", ".join(f"{part}: {count}" for part, count in shares)
+        return f"{self.header.stamp_ns / 1e9:.3f}  {counts}"
 
 
 def classify(options: Namespace) -> None:
     with open_recording(options.input) as recording:
-        latent = [name for name in recording.names() if name.endswith(topics.LATENT.name)]
-        if options.vehicle:
-            readings = _signed(recording, options)
-        elif latent and options.topic in (None, *latent):
-            only = latent[0] if len(latent) == 1 else options.topic
-            readings = _latent(recording, recording.cloud_topic(only), options)
-        elif recording.names(PROTECTED) and not options.topic:
-            raise CloudError(f"{recording.name} discloses no classes: decrypt it first")
+        if options.totals:
+            _print_totals(recording, options)
         else:
-            readings = _clear(recording, options)
-        for header, reading in readings:
-            tqdm.write(_as_json(header, reading) if options.json else _as_text(header, reading))
+            for line in _lines(recording, options):
+                tqdm.write(line.as_json() if options.json else line.as_text())
+        if options.vehicle:
+            report(verify_recording(recording, load_vehicles(options.vehicle)))
 
 
-def _clear(recording: Recording, options: Namespace) -> Readings:
+def _lines(recording: Recording, options: Namespace) -> Iterator[_Line]:
+    classes, latent = (
+        _public(recording, t, options.topic) for t in (topics.CLASSES, topics.LATENT)
+    )
+    if options.vehicle:
+        if not classes:
+            raise RefusedError(f"{recording.name} holds no signed classes")
+        return _from_classes(recording, classes, ClassesChecker(options.vehicle))
+    if classes and (not latent or _has_cells(recording, classes)):
+        return _from_classes(recording, classes, lambda _: None)
+    if latent:
+        read = LatentReader(options.model)
+
+        def work(record: Record) -> _Line:
+            reading = read(cloud := record.cloud())
+            return _Line(cloud.header, reading.labels, reading.parts)
+
+        return _each(recording, latent, work)
+    if recording.names(PROTECTED) and not options.topic:
+        raise CloudError(f"{recording.name} discloses no classes: decrypt it first")
     name, perceive = sweep_topic(recording, options.topic), perceiver(options)
+    return _each(
+        recording, name, lambda r: _Line((cloud := r.cloud()).header, perceive(cloud).labels)
+    )
 
-    def work(record: Record) -> tuple[Header, Reading]:
-        cloud = Cloud.from_wire(record.wire)
-        return cloud.header, Reading(perceive(cloud).labels, None)
+
+def _public(recording: Recording, topic: Topic, wanted: str | None) -> str | None:
+    """The name of a public topic. `wanted` is a LiDAR's namespace, or any of its public topics."""
+    names = [
+        n for n in recording.names(topic.type) if n.endswith(topic.name) and recording.count([n])
+    ]
+    if wanted:
+        namespace = f"/{wanted.strip('/')}/".partition("/pointsec/")[0].rstrip("/")
+        names = [name for name in names if name == namespace + topic.name]
+    if len(names) > 1:
+        raise CloudError(
+            f"{recording.name} has several LiDARs: choose a --topic from {', '.join(names)}"
+        )
+    return names[0] if names else None
+
+
+def _has_cells(recording: Recording, name: str) -> bool:
+    messages = (deserialise(CLASSES, record.wire) for record in recording.read([name]))
+    return next((len(message.cell_x) > 0 for message in messages if message.labels), False)
+
+
+def _from_classes(
+    recording: Recording, name: str, check: Callable[[Any], object]
+) -> Iterator[_Line]:
+    def work(record: Record) -> _Line:
+        check(classes := deserialise(CLASSES, record.wire))
+        cells = [*zip(classes.cell_x.tolist(), classes.cell_y.tolist(), strict=False)]
+        return _Line(Header.of(classes), classes.labels, cells=cells)
+
+    return _each(recording, name, work)
+
+
+def _each(recording: Recording, name: str, work: Callable[[Record], Result]) -> Iterator[Result]:
+    """A malformed or altered message is named and left out, and fails the command at its end."""
+
+    def attempt(record: Record) -> Result:
+        try:
+            return work(record)
+        except RefusedError as error:
+            raise CloudError(str(error)) from error
 
     setbacks = Setbacks(recording.name)
-    yield from setbacks.past(progress(recording, [name]), work)
+    yield from setbacks.past(progress(recording, [name]), attempt)
     fail_if_left_out(setbacks)
 
 
-def _latent(recording: Recording, name: str, options: Namespace) -> Readings:
-    read = LatentReader(options.model)
-
-    def work(record: Record) -> tuple[Header, Reading]:
-        cloud = Cloud.from_wire(record.wire)
-        return cloud.header, read(cloud)
-
-    return each(recording, [name], work)
-
-
-def _signed(recording: Recording, options: Namespace) -> Readings:
-    check = ClassesChecker(options.vehicle)
-    names = [name for name in recording.names(CLASSES) if name.endswith(topics.CLASSES.name)]
-    if not recording.count(names):
-        raise RefusedError(f"{recording.name} holds no signed classes")
-
-    def work(record: Record) -> tuple[Header, Reading]:
-        classes = deserialise(CLASSES, record.wire)
-        check(classes)
-        return Header.of(classes), Reading(classes.labels, None)
-
-    return each(recording, names, work)
+def _print_totals(recording: Recording, options: Namespace) -> None:
+    """Of a damaged recording too, though the command then fails."""
+    totals = RecordedTotals()
+    try:
+        for count in _counts(recording, options):
+            totals.add(*count)
+    except PointSecError:
+        if totals.starts:
+            print(_totals_text(totals, options))
+        raise
+    print(_totals_text(totals, options))
+    if totals.before:
+        _log.warning("the vehicle had counted %d of these before the recording", totals.before)
 
 
-def _as_json(header: Header, reading: Reading) -> str:
-    parts = {} if reading.parts is None else {"parts": reading.parts.tolist()}
-    return json.dumps({**vars(header), "labels": reading.labels, **parts})
+def _totals_text(totals: RecordedTotals, options: Namespace) -> str:
+    phrases = (f"{count} {name}" for name, count in totals.counts.items())
+    return json.dumps(totals.counts) if options.json else ", ".join(phrases)
 
 
-def _as_text(header: Header, reading: Reading) -> str:
-    counts = ", ".join(f"{count} {name}" for name, count in sorted(Counter(reading.labels).items()))
-    if reading.parts is not None:
-        shares = sorted(Counter(reading.parts.ravel().tolist()).items())
-        counts += "; points by part: " + ", ".join(f"{part}: {count}" for part, count in shares)
-    return f"{header.stamp_ns / 1e9:.3f}  {counts or 'no objects'}"
+def _counts(recording: Recording, options: Namespace) -> Iterator[Count]:
+    if name := _public(recording, topics.TOTALS, options.topic):
+        checker = options.vehicle and ClassesChecker(options.vehicle)
+
+        def read(record: Record) -> Count:
+            message = deserialise(TOTALS, record.wire)
+            proof = message.proof.data
+            origin = checker.totals(message) if checker else Origin.unpack(proof, with_stream=True)
+            counts = dict(zip(message.labels, message.counts.tolist(), strict=False))
+            return counts, Header.of(message).stamp_ns, origin.session
+
+        return _each(recording, name, read)
+    if options.vehicle or recording.names(PROTECTED):
+        raise RefusedError(f"{recording.name} holds no signed totals: count its clear sweeps")
+    return _tracked(recording, options)
+
+
+def _tracked(recording: Recording, options: Namespace) -> Iterator[Count]:
+    from pointsec_ros.scene.tracking import Tracker
+
+    name, perceive = sweep_topic(recording, options.topic), perceiver(options)
+    if not perceive.model.config.metric:
+        raise PointSecError("--totals needs a bundle for road objects")
+    tracker = Tracker(perceive.model.classes)
+
+    def work(record: Record) -> Count:
+        cloud = record.cloud()
+        stamp_ns = cloud.header.stamp_ns
+        return tracker.update_latent(perceive.encode(cloud), stamp_ns).totals, stamp_ns, b""
+
+    return _each(recording, name, work)

@@ -9,7 +9,10 @@ def declare(command: Command) -> None:
     sub = command("classify", "classify", "print the classes in each sweep, clear or protected")
     add_input(sub)
     sub.add_argument("--vehicle", metavar="PUB", help="check the classes against this public key")
-    sub.add_argument("--json", action="store_true", help="one JSON line a sweep, with any parts")
+    sub.add_argument("--totals", action="store_true", help="count the distinct road users instead")
+    sub.add_argument(
+        "--json", action="store_true", help="one JSON line a sweep, or one for the totals"
+    )
     add_model(sub, None)
 
     sub = command("view", "view", "show sweeps with their classes and boxes, through Open3D")
