@@ -1,5 +1,6 @@
 """`evaluate`: a data set, a drive, or a folder of drives."""
 
+import shutil
 from argparse import Namespace
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
@@ -9,6 +10,7 @@ from pointsec_ros.cli.fleet import run_fleet
 from pointsec_ros.clouds.sources import recordings_in
 from pointsec_ros.clouds.staging import refuse_existing
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.recordings.losses import IncompleteError
 
 _SET_MARKS = (
     "objects.npz",
@@ -23,6 +25,8 @@ _SET_MARKS = (
 def evaluate(options: Namespace) -> None:
     source = options.data
     if _is_data_set(source):
+        if options.detector:
+            raise PointSecError(f"--detector needs a drive, and {source} is a data set")
         from pointsec_ros.cli.data_sets import evaluate_data_set
 
         return evaluate_data_set(options)
@@ -35,7 +39,9 @@ def evaluate(options: Namespace) -> None:
             path: options.out / f"{name}.html"
             for name, path in (fleet or {source.name: source}).items()
         }
-        run_fleet(f"{__name__}:report_drive", portable(options), outputs, options.ray)
+        run_fleet(
+            f"{__name__}:report_drive", portable(options), outputs, options.ray, options.device
+        )
         print(f"reports in {options.out}")
         return None
     output = options.out / f"{source.resolve().name}.html"
@@ -47,17 +53,24 @@ def evaluate(options: Namespace) -> None:
         sep="\n",
     )
     if options.json:
-        options.json.write_bytes(output.with_suffix(".json").read_bytes())
+        shutil.copy(output.with_suffix(".json"), options.json)  # with its mode: the owner's only
     return None
 
 
 def report_drive(options: Namespace, source: Path, output: Path) -> str:
-    from pointsec_ros.offline.evaluation.drive.report import Drive, write_report
-    from pointsec_ros.offline.evaluation.drive.round_trip import Witness
+    from pointsec_ros.offline.evaluation.drive.detector import Detector
+    from pointsec_ros.offline.evaluation.drive.report import Drive, measure_drive
+    from pointsec_ros.offline.evaluation.drive.versions import Attack
 
     path = source / "velodyne" if (source / "velodyne").is_dir() else source
-    drive = Drive(path, options.topic, options.labels, options.sweeps)
-    return "\n".join(map(str, write_report(perceiver(options, Witness), drive, output)))
+    attack, detector = Attack(options.kind, options.budget), options.detector
+    detector = detector and Detector(detector)
+    drive = Drive(path, attack, options.topic, options.labels, options.sweeps, detector)
+    report = measure_drive(perceiver(options), drive)
+    report.write(output)
+    if report.damage:
+        raise IncompleteError(f"{output} covers only what could be read: {report.damage}")
+    return str(report)
 
 
 def _is_data_set(path: Path) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from pointsec_ros.arrays import Floats
 from pointsec_ros.cli.common import perceiver, sweep_topic
 from pointsec_ros.clouds.boxes import boxes_of, class_colours
-from pointsec_ros.clouds.cloud import Cloud, usable_points
+from pointsec_ros.clouds.cloud import usable_points
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.clouds.sources import Setbacks, open_recording
 from pointsec_ros.clouds.staging import staged
@@ -61,7 +61,7 @@ def _scenes(open3d: Any, options: Namespace) -> Iterator[list[Any]]:
         colours = dict(zip(classes, class_colours(classes), strict=True))
 
         def shapes(record: Record) -> list[Any]:
-            cloud = Cloud.from_wire(record.wire)
+            cloud = record.cloud()
             scene, xyz = perceive(cloud), cloud.coordinates(np.float64)
             paints: Floats = np.array([*(colours[label] for label in scene.labels), _GREY])[
                 scene.point_object

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.files import is_cloud_file, natural_order, read_file
+from pointsec_ros.clouds.files import cloud_files, is_cloud_file, natural_order, read_file
+from pointsec_ros.clouds.records import Record, Recording
 from pointsec_ros.errors import CloudError
 from pointsec_ros.offline.datasets.labelling import (
     BY_SOURCE,
@@ -66,36 +67,49 @@ def read_sweeps(root: Path, split: str) -> Iterator[Sweep]:
         yield from map(_from_kitti_object, sorted(root.glob("training/label_2/*.txt")))
 
 
-def labelled_drive(
-    path: Path, labels: Path | None, clouds: Iterable[Cloud], count: int
-) -> Iterator[Sweep]:
-    """The sweeps with their SemanticKITTI labels: from the folder given, or from beside them."""
-    labels = labels or (
-        path.parent / "labels"
-        if path.name == "velodyne" and (path.parent / "labels").is_dir()
-        else None
-    )
-    if not labels:
-        files = (
-            sorted(path.glob("*.npz"), key=natural_order)
-            if path.is_dir()
-            else [path] * (path.suffix == ".npz")
-        )
-        return (
-            replace(_from_npz(arrays, None), number=_number(file))
-            for file in files
-            if "scene" in (arrays := dict(np.load(file))) and {"semantic", "boxes"} & arrays.keys()
-        )
-    files = sorted(labels.glob("*.label"), key=natural_order)
-    if len(files) != count:
-        raise CloudError(f"{labels} holds {len(files)} .label files for {count} sweeps")
-    labelling = (
-        own_labelling(labels.absolute().parents[2]) if len(labels.absolute().parents) > 2 else None
-    )
-    return (
-        _from_label_file("drive", cloud, file, labelling or SEMANTIC_KITTI)
-        for cloud, file in zip(clouds, files, strict=False)
-    )
+class DriveLabels:
+    """A drive's labels: .label files in `folder` or beside its own, or those in its .npz sweeps."""
+
+    def __init__(self, path: Path, folder: Path | None, recording: Recording, topic: str) -> None:
+        self._recording, self._topic = recording, topic
+        self._clouds = path if path.is_dir() else path.parent
+        beside = path.parent / "labels"
+        folder = folder or (beside if path.name == "velodyne" and beside.is_dir() else None)
+        self._files = sorted(folder.glob("*.label"), key=natural_order) if folder else []
+        if folder and len(self._files) != (count := recording.count([topic])):
+            raise CloudError(f"{folder} holds {len(self._files)} .label files for {count} sweeps")
+        entries = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
+        self._places = {file.name: place for place, file in enumerate(cloud_files(entries), 1)}
+        self._in_sweeps = any(name.lower().endswith(".npz") for name in self._places)
+        roots = folder.absolute().parents[2:3] if folder else ()
+        self._labelling = next(map(own_labelling, roots), None) or SEMANTIC_KITTI
+
+    def __iter__(self) -> Iterator[Sweep]:
+        """Of every cloud that can be read."""
+        if not self._files and not self._in_sweeps:
+            return
+        losses: list[str] = []
+        for number, record in enumerate(self._recording.stored([self._topic], losses.append), 1):
+            if losses and not record.file:
+                raise CloudError(f"the labels cannot be paired with the sweeps: {losses[0]}")
+            try:
+                record.cloud().checked()
+            except CloudError:
+                continue
+            if sweep := self.of(record, number):
+                yield sweep
+
+    def of(self, record: Record, number: int) -> Sweep | None:
+        """`number` counts a bag's messages from 1. A file has its place, whatever was left out."""
+        name = record.file.name if record.file else ""
+        if self._files:
+            file = self._files[self._places.get(name, number) - 1]
+            return _from_label_file("drive", record.cloud(), file, self._labelling)
+        if name.lower().endswith(".npz"):
+            with np.load(path := self._clouds / name) as arrays:
+                if "scene" in arrays and ("semantic" in arrays or "boxes" in arrays):
+                    return replace(_from_npz(dict(arrays), None), number=_number(path))
+        return None
 
 
 def _number(path: Path) -> int:

@@ -1,6 +1,7 @@
 """One sweep three ways: as the vehicle, an untrusted subscriber and the key holder see it."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,10 +35,16 @@ def draw_sweep(
     draw_top_view(holder, title, reach, xyz, objects.coordinates(), colours[labels])
 
     names = [f"{name} ({scene.labels.count(name)})" for name in classes]
-    marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
-    figure.legend(marks, names, loc="outside lower center", ncols=len(classes), frameon=False)
+    add_class_legend(figure, names, colours)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
+
+
+def add_class_legend(
+    figure: Figure, names: list[str], colours: Floats, place: Any = "outside lower center"
+) -> None:
+    marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
+    figure.legend(marks, names, loc=place, ncols=len(names), frameon=False)
 
 
 def reach_of(xyz: Floats) -> float:

@@ -1,92 +1,165 @@
-"""A closer look at a few sweeps: an attack on each, and its top views."""
+"""A closer look at a few sweeps: what the attack and the purifier did to each."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
+import torch
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.clouds.boxes import BACKGROUND, class_colours
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.offline.datasets.labelling import UNKNOWN
-from pointsec_ros.offline.evaluation.drive.round_trip import Witness
-from pointsec_ros.offline.evaluation.picture import draw_latent, draw_top_view, reach_of
-from pointsec_ros.offline.evaluation.robustness.road import (
-    attack_sweep,
-    members_of,
-    mostly,
-    point_classes,
+from pointsec_ros.offline.evaluation.drive.page import Finding, Picture, Section
+from pointsec_ros.offline.evaluation.drive.round_trip import Trip
+from pointsec_ros.offline.evaluation.drive.versions import (
+    ATTACKED,
+    CLEAN,
+    DEFENDED,
+    PURIFIED,
+    Attack,
+    counterparts,
+)
+from pointsec_ros.offline.evaluation.picture import (
+    add_class_legend,
+    draw_latent,
+    draw_top_view,
+    reach_of,
 )
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
+from pointsec_ros.pipeline import Perceiver, Perception, Scene
 from pointsec_ros.seal import topics
-from pointsec_ros.seal.restoration import Restoration
 
-_CASES = ("attacked, not purified", "attacked and purified", "not attacked, purified anew")
+_ROAD_USERS = "road users"
+_MOVED, _RANGE_NOISE = 0.001, 0.02  # metres
+_MARK = "#000000"
 
 
 class Samples:
-    def __init__(self, witness: Witness) -> None:
-        self._witness, self._counts = witness, Counter[tuple[str, str]]()
+    def __init__(self, perceiver: Perceiver, attack: Attack) -> None:
+        self._perceiver, self._attack = perceiver, attack
+        self._classes = perceiver.model.classes
+        self._colours, self._counts = class_colours(self._classes), Counter[tuple[str, str]]()
+        self._shifts: list[Floats] = []  # of each point of an object, in each clean sweep
+        self.pictures: list[Picture] = []
 
-    def look(self, cloud: Cloud, published: topics.Publication, message: Restoration) -> Figure:
-        witness, classes = self._witness, self._witness.model.classes
-        xyz = witness.unpack(cloud)[0]
-        members = members_of(witness.cut_out(xyz)[1])
-        plain, purified = (point_classes(witness, xyz, purify=purify) for purify in (False, True))
-        firsts = np.array([rows[0] for rows in members], int)
-        moved = attack_sweep(witness, xyz, plain[firsts], np.ones(len(members), bool))
-        results = [
-            point_classes(witness, points, purify=purify)
-            for points, purify in ((moved, False), (xyz, True), (moved, True))
-        ]
-        fooled, again, defended = results
-        for rows in members:
-            group = BACKGROUND if classes[purified[rows[0]]] == BACKGROUND else "road users"
-            self._counts[group, "objects"] += 1
-            for case, before, after in zip(
-                _CASES, (plain, purified, purified), (fooled, defended, again), strict=True
-            ):
-                self._counts[group, case] += not mostly(after[rows], before[rows[0]])
+    def look(self, number: int, versions: Mapping[str, Cloud], trip: Trip) -> None:
+        clean, attacked, scene = versions[CLEAN], versions[ATTACKED], trip.scene
+        xyz = {case: _upright(cloud, scene) for case, cloud in versions.items()}
+        figure, reach = Figure((14, 21), layout="constrained"), reach_of(xyz[CLEAN])
+        recorded, purified, fooled, defended, public, restored = figure.subplots(3, 2).flat
+        self._draw(recorded, "As recorded", reach, xyz[CLEAN], scene)
+        self._draw_shifts(purified, reach, xyz[CLEAN], xyz[PURIFIED], scene.point_object >= 0)
 
-        figure, colours = Figure((16, 3.9), layout="constrained"), class_colours(classes)
-        original, attacked, cleaned, public, restored = figure.subplots(1, 5)
-        points, seen = xyz.cpu().numpy(), witness.seen
-        reach, objects = reach_of(points), seen.points.flatten(0, 1).cpu().numpy()
-        for axes, title, place, said in (
-            (original, "Original", points, plain),
-            (attacked, "Attacked, not purified", moved.cpu().numpy(), fooled),
+        rows, flagged = counterparts(xyz[CLEAN], xyz[ATTACKED]), self._perceiver(attacked)
+        users = np.array([label != BACKGROUND for label in scene.labels], bool)
+        self._tally("objects", np.ones_like(users), users)
+        self._tally("flagged when clean", scene.tampered, users)
+        self._tally("flagged when attacked", _most(scene, _per_point(flagged)[rows]), users)
+        for axes, case, before, after in (
+            (fooled, ATTACKED, self._unpurified(clean), self._unpurified(attacked)),
+            (defended, DEFENDED, scene, flagged),
         ):
-            draw_top_view(
-                axes, title, reach, place, place[said != UNKNOWN], colours[said[said != UNKNOWN]]
-            )
-        labels = seen.classes.repeat_interleave(seen.points.shape[1]).cpu().numpy()
-        draw_top_view(
-            cleaned, "Attacked and purified", reach, moved.cpu().numpy(), objects, colours[labels]
-        )
-        draw_latent(public, "Public", Cloud.from_wire(published[topics.LATENT]), colours)
-        back = message.objects(witness.model.device)
-        sweep = Cloud.from_wire(message.original().wire)
-        upright = [
-            witness.frame.enter(c.coordinates(np.float64)) if witness.frame else c.coordinates()
-            for c in (sweep, back)
-        ]
-        draw_top_view(
-            restored,
-            "Restored",
-            reach,
-            upright[0],
-            upright[1],
-            colours[back.column("label").ravel().astype(int)],
-        )
-        return figure
+            changed = ~_most(scene, self._classes_of(before) == self._classes_of(after)[rows])
+            self._tally(case, changed, users)
+            places = trip.found.places[changed & (np.abs(trip.found.places[:, :2]) < reach).all(1)]
+            title = f"{case.capitalize()}: {len(places)} in view changed class"
+            self._draw(axes, title, reach, xyz[case], after)
+            _ring(axes, places)
 
-    def table(self) -> Table:
-        table = Table(
-            "Classes changed by shifting each point up to 10 cm, in the pictured sweeps (%)"
+        latent = Cloud.from_wire(trip.published[topics.LATENT])
+        draw_latent(public, "Without the key: classes, and noise", latent, self._colours)
+        objects = trip.message.objects(self._perceiver.model.device)
+        sweep = _upright(trip.message.original().cloud(), scene)
+        colours = self._colours[objects.column("label").ravel().astype(int)]
+        title = "With the key: the sweep, and purified objects"
+        draw_top_view(restored, title, reach, sweep, _upright(objects, scene), colours)
+        add_class_legend(figure, self._classes, self._colours, "outside upper center")
+        words = f"From above. A ring marks each object that changed class under {self._attack}."
+        self.pictures.append(Picture.of(f"Sweep {number}", words, figure))
+
+    @torch.inference_mode()
+    def _unpurified(self, cloud: Cloud) -> Scene:
+        xyz, frame = self._perceiver.unpack(cloud)
+        return Perception(frame, *self._perceiver.recognise(xyz, purify=False)).scene(self._classes)
+
+    def _classes_of(self, scene: Scene) -> Ints:
+        """Of each point."""
+        indices = [self._classes.index(label) for label in (*scene.labels, BACKGROUND)]
+        return np.array(indices)[scene.point_object]
+
+    def _tally(self, what: str, objects: Bools, users: Bools) -> None:
+        self._counts[_ROAD_USERS, what] += int(np.count_nonzero(objects & users))
+        self._counts[BACKGROUND, what] += int(np.count_nonzero(objects & ~users))
+
+    def _draw(self, axes: Axes, title: str, reach: float, xyz: Floats, scene: Scene) -> None:
+        owned = scene.point_object >= 0
+        colours = self._colours[self._classes_of(scene)[owned]]
+        draw_top_view(axes, title, reach, xyz, xyz[owned], colours)
+
+    def _draw_shifts(
+        self, axes: Axes, reach: float, clean: Floats, purified: Floats, owned: Bools
+    ) -> None:
+        shifts = np.linalg.norm(purified[owned] - clean[owned], axis=1)
+        self._shifts.append(shifts)
+        order = shifts.argsort()[np.count_nonzero(shifts < _MOVED) :]
+        title = f"Clean and purified: {len(order):,} points moved"
+        draw_top_view(axes, title, reach, clean, clean[:0], self._colours[:0])
+        x, y, _ = clean[owned][order].T
+        dots = axes.scatter(x, y, 3, 100 * shifts[order], cmap="plasma_r", vmin=0, vmax=10, lw=0)
+        scale = axes.inset_axes((0.04, 0.95, 0.3, 0.02))
+        axes.figure.colorbar(dots, scale, orientation="horizontal", label="cm", extend="max")
+
+    def finding(self) -> Finding:
+        question = "How far does the purifier move clean points?"
+        shifts = np.concatenate([np.empty(0), *self._shifts])
+        if not len(shifts):
+            return Finding(question, None, "Not known.", "The pictured sweeps have no objects.")
+        moved, mean = np.count_nonzero(shifts >= _MOVED), shifts.mean()
+        detail = (
+            f"In the pictured sweeps it moved {moved:,} of the objects' {len(shifts):,} points, "
+            f"none by more than {100 * shifts.max():.0f} cm. Other points never move."
         )
-        for group in ("road users", BACKGROUND):
+        small = True if mean <= _RANGE_NOISE else None
+        return Finding(question, small, f"{1000 * mean:.2f} mm on average.", detail)
+
+    def section(self) -> Section:
+        table = Table("Objects under attack, in the pictured sweeps (%)")
+        columns = {
+            "class changed, not purified": ATTACKED,
+            "class changed, purified": DEFENDED,
+            "flagged when attacked": "flagged when attacked",
+            "flagged when clean": "flagged when clean",
+        }
+        for group in (_ROAD_USERS, BACKGROUND):
             total = self._counts[group, "objects"]
             shares: dict[str, Cell] = {
-                case: percent(self._counts[group, case], total) for case in _CASES
+                name: percent(self._counts[group, what], total) for name, what in columns.items()
             }
             table.rows.append({"group": group, "objects": total, **shares})
-        return table
+        return Section(
+            table,
+            f"How many objects got another class under {self._attack}, and how many were "
+            "flagged as tampered with. Each sweep is judged alone, without tracking.",
+        )
+
+
+def _upright(cloud: Cloud, scene: Scene) -> Floats:
+    return scene.frame.enter(cloud.coordinates(np.float64)) if scene.frame else cloud.coordinates()
+
+
+def _per_point(scene: Scene) -> Bools:
+    return np.append(scene.tampered, False)[scene.point_object]
+
+
+def _most(scene: Scene, holds: Bools) -> Bools:
+    """For each object, whether it holds for most of its points."""
+    votes = np.bincount(scene.point_object + 1, np.where(holds, 1, -1), len(scene.labels) + 1)
+    return votes[1:] > 0
+
+
+def _ring(axes: Axes, places: Floats) -> None:
+    axes.scatter(
+        places[:, 0], places[:, 1], s=700, facecolors="none", edgecolors=_MARK, linewidths=1.2
+    )
