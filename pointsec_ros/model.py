@@ -31,7 +31,6 @@ from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.objects import Objects, sample_batch
 from pointsec_ros.scene.segmenter import Segmenter
 
-__all__ = ["Model", "Purify", "Recognition", "load_model", "unpurified"]
 Purify = Callable[[Objects], Tensor]  # from normalised objects to their purified points
 _POINTS_AT_ONCE = {"cpu": 1 << 15, "cuda": 1 << 17}  # memory stays flat however many objects come
 

@@ -1,7 +1,7 @@
 """One sweep from end to end: ground, objects, purification, classes and latent points."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -57,7 +57,6 @@ class Perceiver:
         self.mount, self._body = Mount(up, origin), own_body(body)
         self.model = load_model(model, device, schedule, seed)
         self.model.tune(tuning)
-        self.after_stage: Callable[[str], None] = lambda _: None
         with self.warming_up() as sweep:  # compiles or loads every kernel
             self(sweep)
 

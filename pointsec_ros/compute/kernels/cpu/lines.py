@@ -1,4 +1,4 @@
-"""Numba kernels that find each point's neighbours along its scan line, as the sensor sees them."""
+"""Numba kernels that compare points with their neighbours along the sensor's scan lines."""
 
 import numpy as np
 from numba import njit, prange
@@ -11,6 +11,9 @@ VIEW_ROWS = 288
 VIEW_CROWD = 48  # of one cell, no more points than this are looked at
 LINE_WEIGHT = 16.0  # on squares: a point above counts as four times as far as one beside
 SAME_RAY = 2e-4  # radians: a second return of one pulse is no neighbour
+SAME_SURFACE = 0.4  # metres of range between neighbours
+TELLING_STEP = 0.05  # metres of range between neighbours that show the sensor's height,
+TELLING_RANGE = 25.0  # up to this range
 FULL_TURN = 6.283185307179586
 ARC_LINEAR = 0.97856  # a cubic for the arctangent, which both devices round alike
 ARC_CUBIC = 0.19316
@@ -52,34 +55,71 @@ def link_view(count: int, view: Floats, heads: Ints, links: Ints) -> None:
             links[i], heads[cell] = heads[cell], i
 
 
+@njit(cache=True, inline="always")
+def _find_neighbours(
+    asked: Floats, view: Floats, heads: Ints, links: Ints, pitch: np.float32
+) -> tuple[int, int]:
+    azimuth, rise, left, right = asked[0], asked[1], -1, -1
+    left_gap = right_gap = np.float32(np.inf)
+    first_row, middle = min(_row(rise, np.float32(-0.5)), VIEW_ROWS - 2), _column(azimuth)
+    for row in range(first_row, first_row + 2):
+        for column in range(middle - 1, middle + 2):
+            turns = (column >= VIEW_COLUMNS) - (column < 0)
+            start = azimuth - np.float32(turns) * np.float32(FULL_TURN)
+            j = heads[row * VIEW_COLUMNS + column - turns * VIEW_COLUMNS]
+            for _ in range(VIEW_CROWD):
+                if j < 0:
+                    break
+                across, up = view[np.uint32(j), 0] - start, view[np.uint32(j), 1] - rise
+                beyond = abs(across) - pitch
+                gap = beyond * beyond + np.float32(LINE_WEIGHT) * up * up
+                if (across < -np.float32(SAME_RAY)) & (gap < left_gap):
+                    left, left_gap = j, gap
+                if (across > np.float32(SAME_RAY)) & (gap < right_gap):
+                    right, right_gap = j, gap
+                j = links[np.uint32(j)]
+    return left, right
+
+
+@njit(cache=True, inline="always")
+def _step(asked: Floats, view: Floats, j: int) -> tuple[np.float32, np.float32, np.float32]:
+    """To a neighbour: how far it is across, up and behind."""
+    if j < 0:
+        return np.float32(np.nan), np.float32(np.nan), np.float32(np.nan)
+    across = abs(view[j, 0] - asked[0])
+    return min(across, np.float32(FULL_TURN) - across), view[j, 1] - asked[1], view[j, 2] - asked[2]
+
+
 @njit(cache=True, parallel=True)
-def line_neighbours(
-    count: int, asked: Floats, view: Floats, heads: Ints, links: Ints, pitch: Floats, steps: Floats
+def measure_lines(
+    count: int,
+    asked: Floats,
+    size: int,
+    distinct: Ints,
+    view: Floats,
+    heads: Ints,
+    links: Ints,
+    pitch: Floats,
+    measures: Floats,
 ) -> None:
     for i in prange(count):
-        azimuth, rise, distance = asked[i, 0], asked[i, 1], asked[i, 2]
-        steps[:, :, i] = np.nan
-        if distance == 0:
+        distance = asked[i, 2]
+        if distance == 0 or i % size >= distinct[i // size]:
             continue
-        left, right = np.float32(np.inf), np.float32(np.inf)
-        first_row, middle = min(_row(rise, np.float32(-0.5)), VIEW_ROWS - 2), _column(azimuth)
-        for row in range(first_row, first_row + 2):
-            for column in range(middle - 1, middle + 2):
-                turns = (column >= VIEW_COLUMNS) - (column < 0)
-                start = azimuth - np.float32(turns) * np.float32(FULL_TURN)
-                j = heads[row * VIEW_COLUMNS + column - turns * VIEW_COLUMNS]
-                for _ in range(VIEW_CROWD):
-                    if j < 0:
-                        break
-                    across, up = view[j, 0] - start, view[j, 1] - rise
-                    beyond = abs(across) - pitch[0]
-                    gap = beyond * beyond + np.float32(LINE_WEIGHT) * up * up
-                    side = -1
-                    if across < -np.float32(SAME_RAY) and gap < left:
-                        side, left = 0, gap
-                    elif across > np.float32(SAME_RAY) and gap < right:
-                        side, right = 1, gap
-                    if side >= 0:
-                        steps[0, side, i], steps[1, side, i] = across, up
-                        steps[2, side, i] = view[j, 2] - distance
-                    j = links[j]
+        left, right = _find_neighbours(asked[i], view, heads, links, pitch[0])
+        across_l, up_l, behind_l = _step(asked[i], view, left)
+        across_r, up_r, behind_r = _step(asked[i], view, right)
+        on_left = abs(behind_l) < np.float32(SAME_SURFACE) and abs(up_l) < across_l
+        on_right = abs(behind_r) < np.float32(SAME_SURFACE) and abs(up_r) < across_r
+        share = across_l / (across_l + across_r)
+        kink = abs(up_l + share * (up_r - up_l))
+        measures[0, i], measures[1, i] = distance, np.fmin(across_l, across_r)
+        measures[2, i] = np.fmin(behind_l, behind_r)
+        if on_left or on_right:
+            measures[3, i] = np.fmin(kink, np.fmin(abs(up_l), abs(up_r))) * distance
+            measures[4, i] = np.fmin(abs(behind_l), abs(behind_r))
+        if on_left and on_right:
+            measures[5, i] = kink * distance
+            measures[6, i] = abs(behind_l + share * (behind_r - behind_l))
+        if on_left and abs(behind_l) > np.float32(TELLING_STEP) and distance < TELLING_RANGE:
+            measures[7, i] = -up_l * distance * distance / behind_l

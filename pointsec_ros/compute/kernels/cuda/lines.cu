@@ -34,14 +34,14 @@ extern "C" __global__ void link_view(int count, const float* view, int* heads, i
   links[i] = expected;
 }
 
-extern "C" __global__ void line_neighbours(
-    int count, const float* asked, const float* view, const int* heads, const int* links,
-    const float* pitch, float* steps) {
+extern "C" __global__ void measure_lines(
+    int count, const float* asked, int size, const int* distinct, const float* view,
+    const int* heads, const int* links, const float* pitch, float* measures) {
   ITEM;
   const float azimuth = asked[3LL * i], rise = asked[3LL * i + 1], distance = asked[3LL * i + 2];
-  for (int part = 0; part < 6; ++part) steps[(long long)part * count + i] = __int_as_float(0x7FC00000);
-  if (distance == 0) return;
-  float best[2] = {3e38f, 3e38f};
+  if (distance == 0 || i % size >= distinct[i / size]) return;
+  float best[2] = {INFINITE, INFINITE}, across[2], up[2], behind[2];  // left and right
+  for (int side = 0; side < 2; ++side) across[side] = up[side] = behind[side] = NOT_A_NUMBER;
   const int first_row = min(view_row(rise, -0.5f), VIEW_ROWS - 2), middle = view_column(azimuth);
   for (int row = first_row; row < first_row + 2; ++row)
     for (int column = middle - 1; column < middle + 2; ++column) {
@@ -49,15 +49,31 @@ extern "C" __global__ void line_neighbours(
       const float start = azimuth - turns * FULL_TURN;
       int j = heads[row * VIEW_COLUMNS + column - turns * VIEW_COLUMNS];
       for (int seen = 0; seen < VIEW_CROWD && j >= 0; ++seen, j = links[j]) {
-        const float across = view[3LL * j] - start, up = view[3LL * j + 1] - rise;
-        const float beyond = fabsf(across) - pitch[0];
-        const float gap = beyond * beyond + LINE_WEIGHT * up * up;
-        const int side = across > 0;
-        if (!(fabsf(across) > SAME_RAY && gap < best[side])) continue;
-        best[side] = gap;
-        steps[(long long)side * count + i] = across;
-        steps[(2LL + side) * count + i] = up;
-        steps[(4LL + side) * count + i] = view[3LL * j + 2] - distance;
+        const float turn = view[3LL * j] - start, rising = view[3LL * j + 1] - rise;
+        const float beyond = fabsf(turn) - pitch[0];
+        const float gap = beyond * beyond + LINE_WEIGHT * rising * rising;
+        const int side = turn > 0;
+        if (!(fabsf(turn) > SAME_RAY && gap < best[side])) continue;
+        best[side] = gap, across[side] = fabsf(turn), up[side] = rising;
+        behind[side] = view[3LL * j + 2] - distance;
       }
     }
+  const bool on_left = fabsf(behind[0]) < SAME_SURFACE && fabsf(up[0]) < across[0];
+  const bool on_right = fabsf(behind[1]) < SAME_SURFACE && fabsf(up[1]) < across[1];
+  const float share = across[0] / (across[0] + across[1]);
+  const float kink = fabsf(up[0] + share * (up[1] - up[0]));
+  const long long row = count;
+  measures += i;
+  measures[0] = distance, measures[row] = fminf(across[0], across[1]);
+  measures[2 * row] = fminf(behind[0], behind[1]);
+  if (on_left || on_right) {
+    measures[3 * row] = fminf(kink, fminf(fabsf(up[0]), fabsf(up[1]))) * distance;
+    measures[4 * row] = fminf(fabsf(behind[0]), fabsf(behind[1]));
+  }
+  if (on_left && on_right) {
+    measures[5 * row] = kink * distance;
+    measures[6 * row] = fabsf(behind[0] + share * (behind[1] - behind[0]));
+  }
+  if (on_left && fabsf(behind[0]) > TELLING_STEP && distance < TELLING_RANGE)
+    measures[7 * row] = -up[0] * distance * distance / behind[0];
 }

@@ -20,7 +20,6 @@ from pointsec_ros.offline.evaluation.intervals import class_mean, share
 from pointsec_ros.offline.evaluation.robustness.effort import Effort
 from pointsec_ros.offline.evaluation.tables import Cell, Table
 from pointsec_ros.pipeline import Perceiver
-from pointsec_ros.scene.clusters import Clusters
 
 _SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "sparse")
 _ON_USERS = (*_SHIFTS, "spoof", "remove", "rain")
@@ -165,20 +164,3 @@ def _ghosts(perceiver: Perceiver, streets: Sequence[_Street], search: Search) ->
     names = "undefended", "defended", "and not flagged"
     shares = dict(zip(names, map(share, np.array(found).T), strict=False))
     return Table("Ghosts that are reported as road users (%)", [{"ghosts": len(found), **shares}])
-
-
-def members_of(clusters: Clusters) -> list[Ints]:
-    return np.split(clusters.members.cpu().numpy(), clusters.starts.cpu().numpy())[1:-1]
-
-
-def mostly(said: Ints, label: int) -> bool:
-    return bool(np.mean(said == label) > 0.5)
-
-
-def attack_sweep(perceiver: Perceiver, xyz: Tensor, _labels: Ints, _chosen: Bools) -> Tensor:
-    return attack(perceiver, road_users(perceiver, xyz), "shift", ROAD_BUDGET, Search())
-
-
-def point_classes(perceiver: Perceiver, xyz: Tensor, *, purify: bool) -> Ints:
-    said = point_verdicts(perceiver, xyz)
-    return said.defended if purify else said.undefended
