@@ -14,11 +14,11 @@ from pointsec_ros.scene.objects import Objects
 class RoadSchedule:
     """It goes by the scan lines, or where there are none by how far the denoiser moves a point."""
 
-    depth: int = 16
+    depth: int = 20
     rounds: int = 3  # at most
-    noise: float = 0.3  # of the depth's own, since the distortion is most of the noise already
+    noise: float = 0.15  # of the depth's own, since the distortion is most of the noise already
     usual_shift: float = 0.006  # metres, by the probe: 19 in 20 clean objects stay below it
-    settled: float = 0.065  # metres: a round that moves the points less than this is the last
+    settled: float = 0.075  # metres: a round that moves the points less than this is the last
 
     def needing_work(self, purifier: Purifier, objects: Objects) -> Tensor:
         with torch.no_grad():
