@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,14 +24,23 @@ def choose_device(name: str) -> torch.device:
     if name == "cpu":
         return torch.device("cpu")
     index = int(name.partition(":")[2] or 0)
-    obstacle = _cuda_obstacle(index)
-    if obstacle and name != "auto":
-        raise PointSecError(f"device {name} cannot be used: {obstacle}")
-    if obstacle:
-        _log.info("device: cpu (%s)", obstacle)
+    if obstacle := _cuda_obstacle(index):
+        give_up(name, obstacle, logging.WARNING if torch.cuda.is_available() else logging.INFO)
         return torch.device("cpu")
-    _log.info("device: cuda:%d (%s)", index, torch.cuda.get_device_name(index))
+    if name == "auto":
+        _log.info("device: cuda:%d (%s)", index, torch.cuda.get_device_name(index))
     return torch.device("cuda", index)
+
+
+def give_up(name: str, obstacle: str, level: int = logging.WARNING) -> None:
+    """`auto` goes on with the CPU, and a GPU that was asked for by name is an error."""
+    if name != "auto":
+        raise PointSecError(f"device {name} cannot be used: {obstacle}")
+    _log.log(level, "device: cpu (%s)", obstacle)
+
+
+def describe_failure(error: Exception) -> str:
+    return f"the GPU failed with {type(error).__name__}: {' '.join(str(error).split()[:40])}"
 
 
 def _cuda_obstacle(index: int) -> str | None:
@@ -38,7 +48,26 @@ def _cuda_obstacle(index: int) -> str | None:
         return "Torch finds no NVIDIA GPU"
     if index >= torch.cuda.device_count():
         return f"this host has only {torch.cuda.device_count()} GPU(s)"
-    return None if find_spec("cupy") else "CuPy is missing: install the package's [gpu] extra"
+    if not find_spec("cupy"):
+        return "CuPy is missing: install the package's [cuda12] or [cuda13] extra"
+    return _probe(torch.device("cuda", index))
+
+
+@cache
+def _probe(device: torch.device) -> str | None:
+    """Whether the kernels compile and run beside Torch's own. `start_up` checks a whole sweep."""
+    from pointsec_ros.compute import kernels
+
+    def reading(points: Tensor) -> Tensor:
+        near = kernels.farthest_rows(points, 16)[0]
+        return (kernels.gather_max(points.flatten(0, 1), near) @ points[0].T).cpu()
+
+    points = torch.randn(8, 64, 3, generator=torch.Generator().manual_seed(0))
+    try:
+        alike = torch.allclose(reading(points.to(device)), reading(points), atol=0.05)
+    except Exception as error:  # drivers, Torch and CuPy each raise their own
+        return describe_failure(error)
+    return None if alike else "the GPU's kernels give other results than the CPU's"
 
 
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:

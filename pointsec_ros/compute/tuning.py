@@ -16,7 +16,8 @@ class Tuning:
     half: bool = False  # bfloat16 in the denoiser and encoder; never in a flow
 
 
-DEFAULT_TUNING = Tuning()  # each stays off until it has been measured faster on a GPU
+DEFAULT_TUNING = PLAIN = Tuning()
+TUNINGS = (PLAIN, Tuning(graphs=True), Tuning(half=True), Tuning(graphs=True, half=True))
 
 
 def bucket_size(count: int) -> int:

@@ -6,7 +6,6 @@ from torch import Tensor
 
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.cpu.grid import GROUND
-from pointsec_ros.compute.tuning import Step
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,8 @@ class Ground:
         return self.nodes == GROUND
 
 
-def fit_surface(low: Tensor, layers: Tensor) -> tuple[Tensor]:
-    return (kernels.trace_ground(low, layers),)
-
-
-def find_ground(xyz: Tensor, fit: Step = fit_surface) -> Ground:
+def find_ground(xyz: Tensor) -> Ground:
     """Returns that are mirrored to beneath the surface count as ground, and so join no object."""
     place, low, layers = kernels.cell_extremes(xyz)
-    heights = kernels.point_heights(xyz, place, *fit(low, layers))
+    heights = kernels.point_heights(xyz, place, kernels.trace_ground(low, layers))
     return Ground(heights, *kernels.stack_columns(xyz, heights))

@@ -8,6 +8,9 @@ import torch
 from numba import njit
 
 from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.compute.kernel_cache import provide_cache
+
+provide_cache()
 
 _LEAST_SHARE, _LEAST_POINTS = 0.012, 12
 _THICKNESS, _FRINGE, _DEPTH = 0.12, 0.5, 1.0  # metres: on a plane, just off it, and well off it

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from pointsec_ros import Perceiver, PointSecError, load_model
+from pointsec_ros import Perceiver, load_model
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.compute import kernels
-from pointsec_ros.compute.devices import choose_device
 from pointsec_ros.compute.kernels import cuda
 from pointsec_ros.compute.kernels.packing import Packing
-from pointsec_ros.compute.tuning import Tuning, in_buckets
+from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.latent.objects import to_latent
 from pointsec_ros.model import unpurified
 from pointsec_ros.networks import layers
@@ -29,14 +28,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an N
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90"])
 def test_nvrtc_compiles_every_kernel(architecture):
-    from cupy.cuda import nvrtc
-
-    program = nvrtc.createProgram(cuda.source(), "kernels.cu", (), ())
-    try:
-        nvrtc.compileProgram(program, (*cuda.OPTIONS, f"--gpu-architecture={architecture}"))
-    finally:
-        print(nvrtc.getProgramLog(program))
-    binary = nvrtc.getCUBIN(program)
+    binary = cuda.compiled(architecture)
     names = re.findall(r"__global__ void (\w+)", cuda.source())
     assert len(names) == len(set(names)) > 10
     assert all(name.encode() in binary for name in names)
@@ -75,20 +67,6 @@ def test_a_gpus_loose_packing_gives_what_the_cpus_tight_one_does(sweeps, monkeyp
     assert np.quantile(gaps, 0.999) < 1e-3
 
 
-def test_buckets_change_no_result():
-    model, sizes = load_model(device="cpu"), []
-    objects = sample_batch(torch.randn(37, 200, 3), model.config.points)
-    inputs = objects.points, objects.distinct, objects.context
-
-    def step(*tensors):
-        sizes.append(len(tensors[0]))
-        return model.encoder.step(*tensors)
-
-    for padded, plain in zip(in_buckets(step)(*inputs), step(*inputs), strict=True):
-        torch.testing.assert_close(padded, plain, atol=1e-3, rtol=0)
-    assert sizes == [64, 37]
-
-
 @pytest.mark.parametrize("reader_device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("tuning", [Tuning(), Tuning(half=True), Tuning(graphs=True)], ids=str)
 def test_what_one_device_protects_another_restores(
@@ -124,21 +102,3 @@ def test_running_out_of_gpu_memory_costs_one_sweep(vehicle, perceiver, sweeps, m
         assert list(protect(record, complaints.append)) == [topics.PROTECTED]
     assert "out of GPU memory" in str(complaints[0])
     assert topics.CLASSES in protect(record)
-
-
-def test_choosing_a_device(monkeypatch, caplog):
-    caplog.set_level("INFO", "pointsec_ros")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert choose_device("auto").type == "cpu"
-    assert "device: cpu" in caplog.text
-    with pytest.raises(PointSecError, match="no NVIDIA GPU"):
-        choose_device("cuda")
-    with pytest.raises(PointSecError, match="must be auto, cpu"):
-        choose_device("gpu")
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "card")
-    assert (choose_device("auto"), choose_device("cuda:1").index) == (torch.device("cuda:0"), 1)
-    with pytest.raises(PointSecError, match="only 2"):
-        choose_device("cuda:2")

@@ -6,6 +6,9 @@ from pkgutil import iter_modules
 import numba
 from torch import Tensor
 
+from pointsec_ros.compute.kernel_cache import provide_cache
+
+provide_cache()
 # Torch's threads are OpenMP's too, and Open3D brings a TBB that Numba would warn of.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 MODULES = {

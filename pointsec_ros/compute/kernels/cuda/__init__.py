@@ -1,5 +1,6 @@
 """The kernels for NVIDIA GPUs. CuPy compiles and starts them, on Torch's memory and stream."""
 
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -43,22 +44,47 @@ def by_value(*arguments: Tensor | int) -> tuple[np.uint64 | np.int32, ...]:
     )
 
 
+def compiled(architecture: str) -> bytes:
+    """By NVRTC alone. CuPy's own compiler would also want the headers of a CUDA toolkit."""
+    from cupy.cuda import nvrtc
+
+    program = nvrtc.createProgram(source(), "kernels.cu", (), ())
+    try:
+        nvrtc.compileProgram(program, (*OPTIONS, f"--gpu-architecture={architecture}"))
+        return nvrtc.getCUBIN(program)
+    except nvrtc.NVRTCError as error:
+        raise RuntimeError(nvrtc.getProgramLog(program) or str(error)) from error
+    finally:
+        nvrtc.destroyProgram(program)
+
+
 @cache
-def _module() -> Any:
+def _module(index: int) -> Any:
     import cupy
 
-    return cupy.RawModule(code=source(), options=OPTIONS)
+    module = cupy.cuda.Module()
+    module.load(compiled("sm_{}{}".format(*torch.cuda.get_device_capability(index))))
+    return module
 
 
 @cache
-def _kernel(name: str) -> Any:
-    return _module().get_function(name)
+def _kernel(index: int, name: str) -> Any:
+    return _module(index).get_function(name)
+
+
+@cache
+def _stream(index: int, address: int) -> Any:
+    """Its successor, `Stream.from_external`, needs CuPy 14 and Torch 2.10."""
+    import cupy
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        return cupy.cuda.ExternalStream(address, index)
 
 
 def launch(name: str, count: int, first: Tensor, *rest: Tensor | int) -> None:
     import cupy
 
-    with cupy.cuda.Device(first.device.index):
-        stream = cupy.cuda.Stream.from_external(torch.cuda.current_stream(first.device))
-        with stream:
-            _kernel(name)((block_count(name, count),), (BLOCK,), by_value(count, first, *rest))
+    index = first.device.index
+    with cupy.cuda.Device(index), _stream(index, torch.cuda.current_stream(index).cuda_stream):
+        _kernel(index, name)((block_count(name, count),), (BLOCK,), by_value(count, first, *rest))
