@@ -77,7 +77,7 @@ class Lanes:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._seen or self._is_wanted_elsewhere())
-            unsigned = self._missed + self.dropped - signed
+            unsigned = self._missed + self.dropped - signed  # each message signs the total
             self._protector.publisher.stream.lost += unsigned
             signed += unsigned
             if self._is_stopping() and (not self._arrived or time.monotonic() > self._deadline):

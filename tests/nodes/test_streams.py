@@ -154,3 +154,18 @@ def test_the_node_and_doctor_name_the_cause_of_silence(fault, bench, keys, monke
     assert fault in told.decode()
     node.wait_for(fault)
     assert not any("sysctl" in line for line in node.log)
+
+
+def test_sweeps_wait_for_a_stalled_node(bench, keys, sweeps):
+    node = bench.start("protect_node", keys=keys / "vehicle", disclose="none")
+    protected, points = bench.hear(topics.PROTECTED), bench.publisher(POINTS, 200)
+    small, stamps = Cloud.from_xyz(Header(), sweeps[0].xyz[::4]), set(range(1, 201))
+    node.process.send_signal(signal.SIGSTOP)
+    try:
+        for stamp in stamps:  # more than the subscription's depth and the socket hold
+            points.publish(stamped(small, stamp))
+            time.sleep(0.002)
+    finally:
+        node.process.send_signal(signal.SIGCONT)
+    while stamps:
+        stamps.discard(Header.of(protected.get(timeout=WAIT)).stamp_ns)

@@ -1,6 +1,7 @@
 """The child process behind an `Ingress`. It loads no key and no Torch, and ends with its parent."""
 
 import json
+import select
 import signal
 import socket
 import struct
@@ -9,8 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from rclpy.node import Node
+
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.dds.listener import Listener, hear_static_transforms
+from pointsec_ros.nodes.dds.mailbox import Backlog
 from pointsec_ros.nodes.dds.segments import clear_dead_segments
 from pointsec_ros.nodes.dds.session import every, ros_node, spinning
 from pointsec_ros.nodes.dds.survey import Survey
@@ -47,29 +51,50 @@ def _read(channel: socket.socket, size: int) -> bytes:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     task, parent = Task(*json.loads(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))
+    with suppress(KeyboardInterrupt, ConnectionError):
+        try:
+            (stay_on_host if task.host_only else face_network)(only_listens=True)
+            clear_dead_segments()
+            with ros_node("pointsec_ingress", start_parameter_services=False) as node:
+                if parent.recv(1):  # a subscriber tells drivers and players that the node is ready
+                    _forward(node, task, parent)
+        except PointSecError as error:
+            _send(parent, FAILED, str(error).encode())
 
-    def send(name: str, payload: bytes = b"") -> None:
-        with suppress(OSError):
-            parent.sendall(_SIZES.pack(len(name), len(payload)) + name.encode())
-            parent.sendall(payload)
 
-    try:
-        (stay_on_host if task.host_only else face_network)(only_listens=True)
-        clear_dead_segments()
-        with ros_node("pointsec_ingress", start_parameter_services=False) as node:
-            if task.transforms:
-                hear_static_transforms(node, task.transforms, send)
-            if not parent.recv(1):  # a subscriber tells drivers and players that the node is ready
-                return
-            Listener(node, task.topic, task.kinds, send, lambda n: send(LOST, b"%d" % n), _DEPTH)
-            every(node, 0.5, lambda: send(SURVEY, Survey.of(node, task.topic, task.kinds).pack()))
-            send(LISTENING)
-            with spinning(node):
-                parent.recv(1)
-    except PointSecError as error:
-        send(FAILED, str(error).encode())
-    except (KeyboardInterrupt, ConnectionError):
-        pass
+def _forward(node: Node, task: Task, parent: socket.socket) -> None:
+    """Messages wait here for a stalled parent, since DDS would overwrite them and not say so."""
+    waiting, lost, told = Backlog[tuple[str, bytes]](), 0, 0
+
+    def receive(kind: str, wire: bytes) -> None:
+        waiting.put((kind, wire), len(wire))
+
+    def lose(count: int) -> None:
+        nonlocal lost
+        lost += count
+
+    def survey() -> None:
+        if not waiting:
+            receive(SURVEY, Survey.of(node, task.topic, task.kinds).pack())
+
+    if task.transforms:
+        hear_static_transforms(node, task.transforms, receive)
+    Listener(node, task.topic, task.kinds, receive, lose, _DEPTH)
+    every(node, 0.5, survey)
+    _send(parent, LISTENING, b"")
+    with spinning(node) as thread:
+        while thread.is_alive() and not select.select([parent], [], [], 0)[0]:  # until it has gone
+            frame = waiting.take(0.1)
+            if untold := lost + waiting.dropped - told:
+                _send(parent, LOST, b"%d" % untold)
+                told += untold
+            if frame:
+                _send(parent, *frame)
+
+
+def _send(parent: socket.socket, name: str, payload: bytes) -> None:
+    parent.sendall(_SIZES.pack(len(name), len(payload)) + name.encode())
+    parent.sendall(payload)
 
 
 if __name__ == "__main__":
