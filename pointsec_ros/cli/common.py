@@ -4,14 +4,14 @@ import logging
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
+from pointsec_ros.cli.start_up import loading, require_room_for_torch
 from pointsec_ros.clouds.records import Record, Recording
 from pointsec_ros.clouds.sources import Setbacks
 from pointsec_ros.errors import CloudError, PointSecError
-from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, shipped_bundles
 
 if TYPE_CHECKING:
     from pointsec_ros.pipeline import Perceiver
@@ -21,19 +21,29 @@ Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
 
-@overload
-def perceiver(options: Namespace) -> "Perceiver": ...
-@overload
-def perceiver(options: Namespace, kind: Callable[..., Result]) -> Result: ...
-def perceiver(options: Namespace, kind: Callable[..., object] | None = None) -> object:
-    from pointsec_ros.pipeline import Perceiver
+def perceiver(options: Namespace) -> "Perceiver":
+    require_room_for_torch()
+    with loading():
+        from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
+        from pointsec_ros.pipeline import Perceiver
 
-    model = options.model or DEFAULT_BUNDLE, options.device, options.schedule, options.seed
-    return (kind or Perceiver)(*model, up=options.up, origin=options.origin, body=options.body)
+        model = options.model or DEFAULT_BUNDLE, options.device, options.schedule, options.seed
+        return Perceiver(*model, up=options.up, origin=options.origin, body=options.body)
+
+
+def perceiver_for(options: Namespace, recording: Recording) -> "Perceiver":
+    """It takes the sensors' mounts from the recording's /tf_static."""
+    perceive = perceiver(options)
+    from pointsec_ros.recordings.mounts import read_static_transforms
+
+    read_static_transforms(recording, perceive.mount.transforms)
+    return perceive
 
 
 def portable(options: Namespace) -> Namespace:
     """For a worker, whose working directory may be another."""
+    from pointsec_ros.networks.bundle import shipped_bundles
+
     paths = {name: vars(options).get(name) for name in ("keys", "model")}
     found = {
         name: str(Path(path).absolute())

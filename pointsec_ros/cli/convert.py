@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 
-from pointsec_ros.cli.common import perceiver, portable, sweep_topic
+from pointsec_ros.cli.common import perceiver_for, portable, sweep_topic
+from pointsec_ros.cli.start_up import require_room_for_torch
 from pointsec_ros.clouds.bags import is_bag_file
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.folders import loose_files, recordings_in
@@ -56,7 +57,9 @@ def rewrite_clouds(
     refuse_existing(options.output)
     with open_recording(options.input) as recording:
         name = sweep_topic(recording, options.topic)
-        rewrite_recording(recording, options.output, name, changer(perceiver(options)))
+        rewrite_recording(
+            recording, options.output, name, changer(perceiver_for(options, recording))
+        )
 
 
 def _each_recording(
@@ -90,7 +93,7 @@ def protect_one(options: Namespace, source: Path, output: Path) -> None:
             sweep_topic(recording, None)  # a single file with no points is a mistake
         protection = Protection(
             VehicleKeys.load(options.keys),
-            partial(perceiver, options),
+            partial(perceiver_for, options, recording),
             () if is_loose else options.topic,
             options.disclose,
             options.objects_only,
@@ -101,6 +104,8 @@ def protect_one(options: Namespace, source: Path, output: Path) -> None:
 
 def decrypt_one(options: Namespace, source: Path, output: Path) -> None:
     keys = ReaderKeys.load(options.keys)
+    if options.purified:
+        require_room_for_torch()
     decryption = Decryption(keys, options.purified, options.as_recorded, options.device)
     with open_recording(source) as recording:
         decrypt_recording(recording, output, decryption)

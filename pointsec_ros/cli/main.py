@@ -18,10 +18,12 @@ from pointsec_ros.cli.arguments import (
     recordings,
     training,
 )
+from pointsec_ros.cli.start_up import loading, memory_problem
 from pointsec_ros.errors import PointSecError
 
 VERSION = "0.2.0"  # colcon installs no Python metadata to read it from. A test compares package.xml
 _FAMILIES = (keys, recordings, inspection, live, evaluation, training, measurement)
+_SWEEP_BY_SWEEP = ("convert", "verify", "classify")  # whose matrices are all Torch's
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -56,18 +58,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)  # unfinished output is then removed
     module, name = options.run
+    if module in _SWEEP_BY_SWEEP:
+        # OpenBLAS reserves memory for each core as it loads, and retries for ever if there is none.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        status = getattr(import_module(f"pointsec_ros.cli.{module}"), name)(options)
+        with loading():
+            command = getattr(import_module(f"pointsec_ros.cli.{module}"), name)
+        status = command(options)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (PointSecError, OSError) as error:
-        print(f"pointsec: {error}", file=sys.stderr)
+        is_a_librarys = isinstance(error, OSError) and not error.errno
+        print(f"pointsec: {(is_a_librarys and memory_problem(error)) or error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:
         hint = "source a ROS 2 workspace with PointSec built in it, or run 'make setup'"
         print(f"pointsec: {name} needs the module '{error.name}': {hint}", file=sys.stderr)
+        return 1
+    except Exception as error:
+        if not (problem := memory_problem(error)):
+            raise
+        print(f"pointsec: {problem}", file=sys.stderr)
         return 1
     return int(status or 0)

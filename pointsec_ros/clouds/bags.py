@@ -4,14 +4,15 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import zstandard
 
-from pointsec_ros.clouds.messages import MAX_MESSAGE
+from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.messages import MAX_MESSAGE, POINT_CLOUD
 from pointsec_ros.clouds.records import (
     CDR,
     BagFacts,
@@ -24,7 +25,7 @@ from pointsec_ros.clouds.records import (
 )
 from pointsec_ros.clouds.staging import scratch_folder
 from pointsec_ros.clouds.storage import metadata
-from pointsec_ros.clouds.storage.common import ZSTD_MAGIC, Storage, inflate, unnamed_topic
+from pointsec_ros.clouds.storage.common import ZSTD_MAGIC, Storage, ignore, inflate, unnamed_topic
 from pointsec_ros.clouds.storage.mcap_file import open_mcap
 from pointsec_ros.clouds.storage.ros1_file import open_ros1
 from pointsec_ros.clouds.storage.sqlite_file import open_sqlite
@@ -99,10 +100,11 @@ def open_bag(bag: BagFiles) -> Iterator[Recording]:
                     continue
                 with naming_damage(f"the bag {file}"):
                     storage = _open_storage(file, stack, losses.append)
+                    part = _Part(file, storage, _topics_of(storage, description.hashes))
             except CloudError as error:
                 losses.append(str(error))
                 continue
-            parts.append(part := _Part(file, storage, _hashed(storage, description.hashes)))
+            parts.append(part)
             for number, topic in part.topics.items():
                 counts[topic] += storage.counts[number]
         if losses and not parts:
@@ -121,11 +123,22 @@ def open_bag(bag: BagFiles) -> Iterator[Recording]:
         yield Recording(str(bag.path), counts, stored, extras, profile)
 
 
-def _hashed(storage: Storage, hashes: Mapping[str, str]) -> dict[int, Topic]:
-    return {
+def _topics_of(storage: Storage, hashes: Mapping[str, str]) -> dict[int, Topic]:
+    """A channel whose description was destroyed can still be told to hold clouds."""
+    topics = {
         number: replace(topic, type_hash=topic.type_hash or hashes.get(topic.type, ""))
         for number, topic in storage.topics.items()
     }
+    unnamed = {number for number, topic in topics.items() if topic == unnamed_topic(number)}
+    for number, _, data, *_ in storage.messages(set(unnamed), ignore) if unnamed else ():
+        if number in unnamed:
+            unnamed.remove(number)
+            with suppress(CloudError):
+                Cloud.from_wire(data).checked()
+                topics[number] = Topic(topics[number].name, POINT_CLOUD)
+        if not unnamed:
+            break
+    return topics
 
 
 def _naming(file: Path, lose: Lose) -> Lose:

@@ -76,7 +76,7 @@ def pieces_of(folder: Path, files: Iterable[Path], lose: Lose) -> Iterator[FileP
             with path.open("rb") as file:
                 for offset in range(0, status.st_size or 1, _PIECE):
                     data = file.read(min(_PIECE, status.st_size - offset))
-                    yield FilePiece(name, status.st_size, status.st_mtime_ns, offset, data)
+                    yield FilePiece(name, status.st_size, max(status.st_mtime_ns, 0), offset, data)
                 if file.tell() != path.stat().st_size:
                     raise OSError("it changed while it was read")
         except OSError as error:

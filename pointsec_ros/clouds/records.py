@@ -46,6 +46,7 @@ class Topic:
         texts = dict(described)
         pairs = tuple((key, text) for key, text in texts.pop("metadata", ()))
         check_texts(*texts.values(), *(text for pair in pairs for text in pair))
+        texts.get("definition", "").encode(errors="surrogateescape")  # or it stands for no bytes
         return cls(**texts, metadata=pairs)
 
     @cached_property
@@ -98,10 +99,12 @@ class Record:
 
     def checked(self) -> "Record":
         """For one that was made from JSON. Raises TypeError."""
-        check_numbers(self.time_ns, self.publish_ns or 0, self.sequence)
-        notes = self.notes or {}
-        check_texts(self.file.name if self.file else "", *notes, *dict(notes).values())
-        return self
+        check_numbers(self.time_ns, within=range(-1 << 63, 1 << 64))
+        check_numbers(0 if self.publish_ns is None else self.publish_ns)
+        check_numbers(self.sequence, within=range(1 << 32))
+        notes = dict(self.notes or {})
+        check_texts(self.file.name if self.file else "", *notes, *notes.values())
+        return replace(self, notes=notes or None)
 
     def in_ros2(self) -> "Record":
         """A ROS 1 message that does not fit its own definition stays as it is."""
@@ -227,9 +230,9 @@ def check_texts(*values: object) -> None:
         raise TypeError("not text")
 
 
-def check_numbers(*values: object) -> None:
-    if not all(isinstance(value, int) for value in values):
-        raise TypeError("not a whole number")
+def check_numbers(*values: object, within: range = range(1 << 64)) -> None:
+    if not all(isinstance(value, int) and value in within for value in values):
+        raise TypeError("not a whole number of its size")
 
 
 @cache

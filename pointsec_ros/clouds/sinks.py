@@ -80,6 +80,8 @@ def _naming_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
+        if isinstance(error, OSError) and not error.errno:  # a library's own, not the disk's
+            raise
         raise PointSecError(f"{path} was not written: {error}") from error
 
 
@@ -170,10 +172,8 @@ class _Bag:
         else:
             self._attaching[piece.offset :] = piece.data
             if len(self._attaching) == piece.size:
-                created = max(piece.modified_ns, 0)
-                self._writer.add_extra(
-                    Attachment(piece.name, "", 0, created, bytes(self._attaching))
-                )
+                data, self._attaching = bytes(self._attaching), bytearray()
+                self._writer.add_extra(Attachment(piece.name, "", 0, piece.modified_ns, data))
 
     def _place_of(self, name: str, folder: Path) -> Path:
         parts = PurePosixPath(name).parts
@@ -199,8 +199,11 @@ class _Bag:
 
 
 def _write_piece(path: Path, piece: FilePiece) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    except (FileExistsError, NotADirectoryError, UnicodeError):
+        raise NoPlaceError(f"the name of the file {piece.name!r} cannot be used") from None
     with path.open("r+b") as file:
         file.seek(piece.offset)
         file.write(piece.data)

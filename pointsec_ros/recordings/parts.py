@@ -101,7 +101,9 @@ def _extra(kind: type[Extra], description: dict[str, Any], body: Wire) -> Extra:
         if entry.name == "data":
             description["data"] = body
         elif entry.type is int:
-            check_numbers(description[entry.name])
+            check_numbers(
+                description[entry.name], within=range(1 << (63 if kind is FilePiece else 64))
+            )
         elif entry.type is str:
             check_texts(description[entry.name])
         else:

@@ -38,9 +38,9 @@ class Protection:
     drop_others: bool = False
 
     def protector(self, stream: Stream) -> "Protector":
+        perceiver, originals = self.new_perceiver(), not self.objects_only
         from pointsec_ros.protection import Protector  # a bag with no sweep needs no Torch
 
-        perceiver, originals = self.new_perceiver(), not self.objects_only
         return Protector(self.keys, perceiver, self.disclose, originals=originals, stream=stream)
 
 

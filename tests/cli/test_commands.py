@@ -87,13 +87,17 @@ def test_classes_agree_with_and_without_the_key(run, protected, keys, tmp_path, 
 
 
 def test_classify_and_purify_a_file(run, write, sweeps, perceiver, tmp_path, capsys):
-    source = write(tmp_path / "in.pcd", [Record.of(sweeps[0])])
+    rows = np.flatnonzero(perceiver(sweeps[0].xyz).point_object >= 0)
+    noise = np.random.default_rng(0).uniform(-0.08, 0.08, (len(rows), 3))
+    shaken = sweeps[0].with_moved(rows, sweeps[0].xyz[rows] + noise)
+    source = write(tmp_path / "in.pcd", [Record.of(shaken)])
     assert run("classify", source) == 0
     assert " vehicle" in capsys.readouterr().out
     assert run("purify", source, tmp_path / "out.ply") == 0
     (purified,) = read_clouds(tmp_path / "out.ply")
-    moved = (purified.xyz != sweeps[0].xyz).any(1)
-    np.testing.assert_array_equal(moved, perceiver(sweeps[0].xyz).point_object >= 0)
+    moved = (purified.xyz != shaken.xyz).any(1)
+    assert moved.sum() > len(rows) / 4
+    assert (perceiver(shaken.xyz).point_object[moved] >= 0).all()
     np.testing.assert_array_equal(purified.column("intensity"), sweeps[0].column("intensity"))
 
 

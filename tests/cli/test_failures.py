@@ -1,18 +1,22 @@
 """Interrupts, full disks and input past the limits, in real processes."""
 
+import os
 import resource
+import shutil
 import signal
 import struct
 import subprocess
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zstandard
 
 from pointsec_ros.clouds.records import Record
+from pointsec_ros.clouds.staging import staged
 
 
 @pytest.fixture(scope="module")
@@ -21,17 +25,21 @@ def bag(tmp_path_factory, sweeps, write):
     return write(tmp_path_factory.mktemp("long") / "drive.mcap", records)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_nothing(command, bag, keys, tmp_path, number):
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_ctrl_c_amid_the_sweeps_leaves_nothing(command, bag, keys, tmp_path):
     arguments = [command, "protect", bag, tmp_path / "out", "--keys", keys / "vehicle"]
+    number = signal.SIGINT
     heed = partial(signal.signal, number, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
-        while process.poll() is None and not any(
-            p.stat().st_size > 9999 for p in tmp_path.glob("*/*/*.mcap")
-        ):
-            time.sleep(0.02)
+        wait_for(lambda: any(p.stat().st_size > 9999 for p in tmp_path.glob("*/*/*.mcap")))
         process.send_signal(number)
-        assert "Traceback" not in process.communicate()[1]
+        assert "Traceback" not in process.communicate(timeout=60)[1]
     assert (process.returncode, list(tmp_path.iterdir())) == (130, [])
 
 
@@ -41,12 +49,49 @@ def protected(bag, keys, run):
     return bag.with_name("safe")
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_clear_data_never_outlives_its_command(command, protected, keys, tmp_path, number):
+    """Neither its unfinished output nor its copy of a compressed input."""
+    packed, scratch, output = tmp_path / "a.mcap.zstd", tmp_path / "scratch", tmp_path / "out"
+    packed.write_bytes(zstandard.compress((protected / "safe.mcap").read_bytes(), 1))
+    scratch.mkdir()
+    with subprocess.Popen(
+        [command, "decrypt", packed, output / "clear", "--keys", keys / "reader"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        preexec_fn=partial(signal.signal, signal.SIGHUP, signal.SIG_DFL),
+        start_new_session=True,
+    ) as process:
+        wait_for(lambda: any(output.glob("*/*/*.mcap")))
+        assert any(scratch.iterdir())
+        os.killpg(process.pid, number)
+    assert process.returncode == (-number if number == signal.SIGKILL else 130)
+    wait_for(lambda: not [*scratch.iterdir(), *output.iterdir()])
+
+
+def test_a_rerun_removes_what_a_power_cut_left_but_not_a_running_draft(tmp_path):
+    with staged(tmp_path / "out") as draft:
+        draft.write_text("running")
+        left = shutil.copytree(draft.parent, f"{draft.parent}x")
+        with pytest.raises(KeyboardInterrupt), staged(tmp_path / "out"):
+            raise KeyboardInterrupt
+        assert not Path(left).exists()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["running"]
+
+
+def test_too_little_memory_is_one_line(command, bag, keys, tmp_path):
+    arguments = [command, "protect", bag, tmp_path / "out", "--keys", keys / "vehicle"]
+    assert "out of memory: this process is limited to 1024 MiB" in capped(arguments, AS=1 << 30)
+    assert not list(tmp_path.iterdir())
+
+
 def capped(arguments, **limits):
     def cap():
         for name, value in limits.items():
             resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
 
-    done = subprocess.run(arguments, preexec_fn=cap, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        arguments, preexec_fn=cap, capture_output=True, text=True, check=False, timeout=120
+    )
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
     return done.stderr

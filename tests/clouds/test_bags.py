@@ -17,7 +17,7 @@ from rosbags.typesys import Stores, get_typestore
 from pointsec_ros import PointSecError, read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Header
-from pointsec_ros.clouds.sources import recordings_in
+from pointsec_ros.clouds.sources import open_recording, recordings_in
 
 ROS1 = get_typestore(Stores.ROS1_NOETIC)
 RNG = np.random.default_rng(0)
@@ -196,11 +196,55 @@ def test_messages_left_in_a_write_ahead_log(tmp_path, caplog):
     assert {path: path.read_bytes() for path in killed.iterdir()} == before
 
 
-def test_damage_within_a_finished_file_is_an_error(tmp_path):
+def wires_despite_damage(path):
+    found = []
+    with pytest.raises(PointSecError, match="damaged"):
+        found.extend(bytes(cloud.to_wire()) for cloud in read_clouds(path))
+    return found
+
+
+def test_a_chunk_that_fails_its_checksum_is_an_error_after_the_rest(tmp_path):
     content = (path := mcap(tmp_path)).read_bytes()
     path.write_bytes(content.replace(CLOUDS[4].data[:40].tobytes(), bytes(40)))
-    with pytest.raises(PointSecError, match="a chunk is damaged"):
-        wires_of(path)
+    assert wires_despite_damage(path) == WIRES[:3] + WIRES[6:]
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+@pytest.mark.parametrize("kind", FILES)
+def test_zeros_early_in_a_file_cost_only_what_they_cover(kind, is_finished, tmp_path):
+    content = bytearray((path := FILES[kind](tmp_path)).read_bytes())
+    start = len(content) * (6 if kind == "db3" else 4) // 13  # SQLite begins with its tables
+    content[start : start + 9000] = bytes(9000)
+    path.write_bytes(content if is_finished else content[:-200])
+    found = wires_despite_damage(path)
+    assert WIRES[6] in found
+    assert len(set(found) & set(WIRES)) >= 2
+
+
+def test_zeros_over_the_channels_leave_their_messages_to_be_sealed(tmp_path):
+    content = (path := mcap(tmp_path, compression="ZSTD")).read_bytes()
+    path.write_bytes(bytes(500) + content[500:-200])
+    losses = []
+    with open_recording(path) as recording:
+        found = [bytes(r.wire) for r in recording.stored(recording.names(), losses.append)]
+    assert (found, len(losses)) == (WIRES[3:], 1)
+
+
+def test_a_finished_bag_that_was_cut_later_is_an_error(tmp_path):
+    file = storage_file(folder := ros2_bag(tmp_path, "MCAP"))
+    file.write_bytes(file.read_bytes()[:30_000])
+    with pytest.raises(PointSecError, match="lacks 5 of the messages"):
+        wires_of(folder)
+
+
+@pytest.mark.parametrize(
+    "text", ["[" * 50_000, "a: 2024-13-45", "a: !!python/name:os.system", "\0\xff"], ids=len
+)
+def test_any_metadata_is_read_or_done_without(text, tmp_path):
+    description = (folder := ros2_bag(tmp_path)) / "metadata.yaml"
+    for content in (text, description.read_text() + text):
+        description.write_text(content)
+        assert wires_of(folder) == WIRES
 
 
 @pytest.fixture(scope="module")

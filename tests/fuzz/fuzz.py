@@ -1,5 +1,9 @@
-"""python tests/fuzz/fuzz.py layout|envelope [-max_total_time=600]. Needs `pip install atheris`."""
+"""python tests/fuzz/fuzz.py TARGET [-max_total_time=600]. Needs `pip install atheris`.
 
+The targets are layout, envelope, proof, part, order, bag and metadata.
+"""
+
+import logging
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +14,13 @@ import atheris
 import pointsec_ros.compute.kernels
 import pointsec_ros.scene.mount  # noqa: F401
 
-with atheris.instrument_imports(include=["pointsec_ros", "rosbags"]):
+with atheris.instrument_imports(include=["pointsec_ros", "rosbags", "mcap"]):
     import targets
 
+logging.disable()
 target = getattr(targets, sys.argv[1])
 with TemporaryDirectory() as corpus:
-    for index, seed in enumerate(targets.seeds(target)):
+    for index, seed in enumerate(targets.SEEDS[target]()):
         Path(corpus, str(index)).write_bytes(seed)
     atheris.Setup([sys.argv[0], corpus, *sys.argv[2:]], target)
     atheris.Fuzz()

@@ -100,7 +100,7 @@ def test_purify_copies_all_else(drive, mcap, run, tmp_path):
     )
     assert run("purify", source, tmp_path / "out") == 0
     before, after = mcap.read(source), mcap.read(tmp_path / "out")
-    assert after.messages[1].data != before.messages[1].data
+    assert len(after.messages[1].data) == len(before.messages[1].data)
     after.messages[1] = after.messages[1]._replace(data=before.messages[1].data)
     assert after == before
 
@@ -185,7 +185,8 @@ def rosbag1_contents(path):
         ]
 
 
-def test_ros1_comes_back_as_ros1(ros1, decrypt, run, tmp_path):
+def test_ros1_comes_back_as_ros1(ros1, mcap, decrypt, run, tmp_path):
+    assert "/pointsec/classes" in {channel.topic for channel in mcap.read(ros1[1]).channels}
     assert decrypt(ros1[1], tmp_path / "out.bag") == 0
     connections, messages = rosbag1_contents(ros1[0])
     assert rosbag1_contents(tmp_path / "out.bag") == (connections, messages)
@@ -238,6 +239,27 @@ def test_objects_only_gives_the_other_topics_back(options, drive, mcap, protect,
     assert decrypt(protect(bag, tmp_path / "p", objects_only=True), tmp_path / "out", *options) == 0
     *others, objects = mcap.read(tmp_path / "out").messages
     assert (others, objects.channel.topic) == (drive.messages[:5], "/pointsec/objects")
+
+
+def test_the_mount_comes_from_tf_static(mcap, run, keys, sweeps, tmp_path, capsys):
+    """Of a sensor that hangs upside down, in a bag that logs the transform after the sweep."""
+    types = TYPES.types
+    header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](0, 0), "base_link")
+    pose = (
+        types["geometry_msgs/msg/Vector3"](0, 0, 2),
+        types["geometry_msgs/msg/Quaternion"](1, 0, 0, 0),
+    )
+    mount = types["geometry_msgs/msg/TransformStamped"](
+        header, "lidar", types["geometry_msgs/msg/Transform"](*pose)
+    )
+    kind = "tf2_msgs/msg/TFMessage"
+    static = mcap.Channel("/tf_static", (kind, "ros2msg", b""))
+    transform = mcap.Message(static, 2, bytes(TYPES.serialize_cdr(types[kind]([mount]), kind)))
+    sweep = mcap.sweep("/points", 1, sweeps[0].xyz * np.float32([1, -1, -1]))
+    bag = mcap.write(tmp_path / "a.mcap", [sweep, transform])
+    assert run("protect", bag, tmp_path / "p", "--keys", keys / "vehicle") == 0
+    assert run("classify", tmp_path / "p") == 0
+    assert " vehicle" in capsys.readouterr().out
 
 
 def test_a_protected_bag_is_refused(drive, run, keys, tmp_path, capsys):

@@ -20,7 +20,7 @@ Message = tuple[int, int, Wire, int | None, int]  # channel, log time, data, pub
 Searchable = mmap.mmap | memoryview
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
-_PIECE = 1 << 20
+_PIECE = 1 << 16  # under a zstd block, so that damage costs none before it
 _USUAL_ZEROS = 64  # at a file's end. More were left by a file system that lost power
 _INFLATERS: dict[str, Callable[[io.BytesIO], Any]] = {
     "zstd": lambda data: zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True),
@@ -49,6 +49,15 @@ class Span(NamedTuple):
 
 def ignore(_: str) -> None:
     """For a pass over a file whose damage another pass names."""
+
+
+def count_by_reading(messages: Callable[[None, Lose], Iterator[Message]]) -> Counter[int]:
+    """Of a file with no index. Damage that leaves no message at all is an error."""
+    losses: list[str] = []
+    counts = Counter(message[0] for message in messages(None, losses.append))
+    if losses and not counts:
+        raise ValueError(losses[0])
+    return counts
 
 
 def as_text(data: bytes) -> str:

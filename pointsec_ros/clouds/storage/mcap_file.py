@@ -24,6 +24,7 @@ from pointsec_ros.clouds.storage.common import (
     Storage,
     as_text,
     check_size,
+    count_by_reading,
     ignore,
     inflate,
     spans,
@@ -47,9 +48,9 @@ _RECORD_START = re.compile(rb"[\x03-\x0f].{4}\0{4}", re.S)
 
 def open_mcap(file: IO[bytes]) -> Storage:
     reader = _Reader(file)
-    counts = reader.read_summary() or Counter(m[0] for m in reader.messages(None, ignore))
-    if not (reader.start or counts):
+    if not (reader.start or any(reader.messages(None, ignore))):
         raise ValueError("it is not an MCAP file")
+    counts = reader.read_summary() or count_by_reading(reader.messages)
     topics = {number: reader.topic(number) for number in (*reader.channels, *counts)}
     finished = reader.stop is not None
     return Storage(topics, counts, finished, reader.messages, reader.extras, reader.profile())

@@ -18,7 +18,7 @@ from pointsec_ros.clouds.storage.common import (
     Storage,
     as_text,
     check_size,
-    ignore,
+    count_by_reading,
     inflate,
     spans,
     unnamed_topic,
@@ -38,7 +38,7 @@ def open_ros1(file: IO[bytes]) -> Storage:
     if file.read(len(_MAGIC)) != _MAGIC:
         raise ValueError("it is not a ROS 1 bag of format 2.0")
     reader = _Reader(file)
-    counts = reader.read_index() or Counter(m[0] for m in reader.messages(None, ignore))
+    counts = reader.read_index() or count_by_reading(reader.messages)
     topics = {number: unnamed_topic(number) for number in counts} | reader.topics
     return Storage(topics, counts, reader.stop is not None, reader.messages, profile="ros1")
 

@@ -37,6 +37,20 @@ class NoPlaceError(CloudError):
     """The output's format has no place for this item. The output itself is unharmed."""
 
 
+def _require_utf8(what: str, *texts: str) -> None:
+    """Before any of a record is written."""
+    try:
+        "".join((what, *texts)).encode()
+    except UnicodeError:
+        raise NoPlaceError(f"a name or text of {what!r} is not UTF-8") from None
+
+
+def _texts_of(topic: Topic) -> tuple[str, ...]:
+    pairs = (text for pair in topic.metadata for text in pair)
+    labels = topic.type, topic.encoding, topic.schema_encoding
+    return topic.name, *labels, topic.type_hash, topic.qos, *pairs
+
+
 class FileWriter(Protocol):
     times: range  # in nanoseconds, that the format can hold
 
@@ -61,6 +75,7 @@ class McapWriter(FileWriter):
         self._schemas: dict[tuple[str, str, bytes], int] = {("", "", b""): 0}
 
     def add_topic(self, topic: Topic) -> int:
+        _require_utf8(*_texts_of(topic))
         schema = topic.type, topic.schema_encoding, as_bytes(topic.definition)
         if schema not in self._schemas:
             self._schemas[schema] = self._writer.register_schema(*schema)
@@ -76,8 +91,10 @@ class McapWriter(FileWriter):
 
     def add_extra(self, extra: Attachment | Metadata) -> None:
         if isinstance(extra, Metadata):
+            _require_utf8(extra.name, *extra.entries, *extra.entries.values())
             self._writer.add_metadata(extra.name, dict(extra.entries))
         else:
+            _require_utf8(extra.name, extra.media_type)
             times = extra.create_ns, extra.log_ns
             self._writer.add_attachment(*times, extra.name, extra.media_type, bytes(extra.data))
 
@@ -109,9 +126,7 @@ class SqliteWriter(FileWriter):
         return self._database.execute(f"INSERT INTO {table} VALUES (NULL{marks})", values).lastrowid
 
     def add_topic(self, topic: Topic) -> int | None:
-        definition = as_bytes(topic.definition)
-        if definition.decode(errors="replace") != topic.definition:
-            raise NoPlaceError(f"only MCAP has a place for the binary schema of {topic.name}")
+        _require_utf8(*_texts_of(topic), topic.definition)
         if topic.definition and topic.type not in self._types:
             self._types.add(topic.type)
             schema = topic.type, topic.schema_encoding, topic.definition, topic.type_hash
@@ -147,6 +162,7 @@ class Ros1Writer(FileWriter):
     def add_topic(self, topic: Topic) -> Any:
         if topic.encoding != ROS1 or topic.ros2_type.count("/") != 2:
             raise NoPlaceError(f"{topic.name} is not of ROS 1: name a folder, or a .mcap file")
+        _require_utf8(*_texts_of(topic))
         facts = dict(topic.metadata)
         options = {
             "msgdef": as_bytes(topic.definition).decode(errors="replace"),
