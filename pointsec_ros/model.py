@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.devices import choose_device
+from pointsec_ros.compute.graphs import Step, graphed_by_column, graphed_by_object
+from pointsec_ros.compute.kernels.cpu.columns import DEPTH, TRAITS
 from pointsec_ros.compute.kernels.packing import Packing
-from pointsec_ros.compute.tuning import Graphed, Step, Tuning, bucket_size, in_buckets
+from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
@@ -115,11 +117,18 @@ class Model(nn.Module):
         return placement.restore(purify(normalised))
 
     def recognise(
-        self, objects: Objects, chances: Tensor | None = None, *, purify: bool = True
+        self,
+        objects: Objects,
+        chances: Tensor | None = None,
+        *,
+        purify: bool = True,
+        draw: Draw | None = None,
     ) -> Recognition:
         """`chances` (B, classes) is what the segmenter made of the objects, if it proposed them."""
         rows = worth_encoding(objects, chances)
-        some, encoding = self._in_batches(objects[rows], self.purifying() if purify else unpurified)
+        some, encoding = self._in_batches(
+            objects[rows], self.purifying(draw) if purify else unpurified
+        )
         points, encoding = (
             objects.points.index_copy(0, rows, some),
             encoding.among(rows, len(objects)),
@@ -173,16 +182,25 @@ class Model(nn.Module):
     def save(self, folder: Path) -> None:
         write_bundle(folder, self.config, self)
 
+    @torch.inference_mode()
     def tune(self, tuning: Tuning) -> None:
-        """Only the encoder becomes a CUDA graph: the purifier's work depends on the data."""
-        self._half, self._encoder_graphs = tuning.half, None
+        """The purifier becomes no CUDA graph, since its work depends on the data."""
+        self._half = tuning.half
         if tuning.graphs and self.device.type == "cuda":
-            self._encoder_graphs = in_buckets(Graphed(self.encoder.step))
-            # Capture each bucket now, the largest first so that the rest fit in its memory.
-            for count in sorted({*map(bucket_size, range(1, self._batch + 1))}, reverse=True):
-                points = torch.randn(count, self.config.points, 3, device=self.device)
-                with torch.inference_mode():
-                    self.recognise(sample_batch(points, self.config.points), purify=False)
+            self.capture_graphs()
+
+    def capture_graphs(self) -> None:
+        size = self.config.points
+        most = sample_batch(torch.randn(self._batch, size, 3, device=self.device), size)
+        with self._precision():
+            example = most.points, most.distinct, most.context
+            self._encoder_graphs = graphed_by_object(self.encoder.step, example)
+        if self.segmenter:
+            traits = most.points.new_empty((0, TRAITS))
+            self.segmenter.graphs = graphed_by_column(self.segmenter.network, traits, DEPTH)
+
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False)
 
     def _encode(self, objects: Objects) -> Encoding:
         if self._encoder_graphs and torch.is_inference_mode_enabled():
@@ -193,7 +211,7 @@ class Model(nn.Module):
     def _in_batches(self, objects: Objects, purify: Purify) -> tuple[Tensor, Encoding]:
         if not objects:
             return objects.points, Encoding.none(self.config, self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False):
+        with self._precision():
             parts = [self(objects[rows], purify) for rows in self._slices(len(objects))]
         points, encodings = zip(*parts, strict=True)
         return torch.cat(points), Encoding.join(encodings)

@@ -15,10 +15,17 @@ from pointsec_ros.clouds.messages import Header
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.devices import download, surviving_full_memory, upload
-from pointsec_ros.compute.tuning import DEFAULT_TUNING, Tuning
+from pointsec_ros.compute.start_up import Readings, Workload, start_up
+from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.errors import CloudError
-from pointsec_ros.latent.objects import LatentObjects
+from pointsec_ros.latent.objects import LatentObjects, to_latent
 from pointsec_ros.latent.perception import Perception, Scene
+from pointsec_ros.latent.readings import (
+    network_readings,
+    probe_objects,
+    shared_noise,
+    sweep_readings,
+)
 from pointsec_ros.latent.recognition import Recognition
 from pointsec_ros.model import load_model
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
@@ -47,7 +54,7 @@ class Perceiver:
         device: str = "auto",
         schedule: str = "fast",
         seed: int | None = None,
-        tuning: Tuning = DEFAULT_TUNING,
+        tuning: Tuning | None = None,
         *,
         up: str = AUTO,
         origin: str = AUTO,
@@ -55,10 +62,14 @@ class Perceiver:
     ) -> None:
         keep_freed_memory()
         self.mount, self._body = Mount(up, origin), own_body(body)
-        self.model = load_model(model, device, schedule, seed)
-        self.model.tune(tuning)
+
+        def load(where: str, how: Tuning) -> None:
+            self.model = load_model(model, where, schedule, seed)
+            self.model.tune(how)
+
         with self.warming_up() as sweep:  # compiles or loads every kernel
-            self(sweep)
+            workload = Workload(load, lambda: self.readings(sweep), lambda: self.encode(sweep))
+            self.start_up = start_up(device, tuning, workload)
 
     @contextmanager
     def warming_up(self) -> Iterator[Cloud]:
@@ -96,6 +107,16 @@ class Perceiver:
             purified = back_on_lines(xyz, rows, starts, purified, objects.findings[chosen])
         moved = download({"rows": rows, "xyz": purified})
         return cloud.with_moved(moved["rows"], frame.leave(moved["xyz"]) if frame else moved["xyz"])
+
+    @torch.inference_mode()
+    def readings(self, cloud: Cloud) -> Readings:
+        """Results that every sound device gives alike."""
+        xyz, frame = self.unpack(cloud)
+        found = Perception(frame, *self.recognise(xyz, purify=False))
+        probes = probe_objects(self.model.config.points, self.model.device)
+        seen = self.model.recognise(probes, draw=shared_noise)
+        residuals = to_latent(self.model.point_flow, seen.points, seen.codes).residuals
+        return download(sweep_readings(found) | network_readings(probes, seen, residuals))
 
     def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
         ground = self.find_ground(xyz)

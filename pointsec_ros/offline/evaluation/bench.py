@@ -12,19 +12,18 @@ from pointsec_ros.arrays import Floats
 from pointsec_ros.clouds.cloud import Cloud, usable_points
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.compute import kernels
-from pointsec_ros.compute.devices import upload
 from pointsec_ros.compute.kernels.packing import Packing
-from pointsec_ros.compute.tuning import Tuning
+from pointsec_ros.compute.tuning import TUNINGS, Tuning
+from pointsec_ros.errors import PointSecError
+from pointsec_ros.offline.attacks.target import ROAD_BUDGET
 from pointsec_ros.offline.evaluation import peers, plain_torch
 from pointsec_ros.offline.evaluation.stages import perceive_by_stage, schedule_times
 from pointsec_ros.offline.evaluation.stopwatch import Stopwatch
-from pointsec_ros.offline.evaluation.tables import Cell, Table, spread
-from pointsec_ros.pipeline import Perceiver
+from pointsec_ros.offline.evaluation.tables import Cell, Table
+from pointsec_ros.pipeline import Perceiver, Scene
 from pointsec_ros.protection import Protector
-from pointsec_ros.scene.clusters import find_clusters
-from pointsec_ros.scene.ground import find_ground
-from pointsec_ros.scene.objects import sample_batch, sample_clusters
-from pointsec_ros.seal.keys import throwaway_pair
+from pointsec_ros.scene.objects import sample_batch
+from pointsec_ros.seal.keys import VehicleKeys, throwaway_pair
 
 Row = dict[str, Cell]
 _PEER_SECONDS = 3.0  # a slow peer repeats only as often as fits in this
@@ -36,56 +35,94 @@ _SCHEDULED = 16  # objects
 def benchmark(
     inputs: Iterable[tuple[str, list[Cloud]]], device: str, repeats: int
 ) -> Iterator[Table]:
-    keys = throwaway_pair()[0]
-    perceiver = Perceiver(device=device)
+    keys, perceiver = throwaway_pair()[0], Perceiver(device=device)
     watch, named = Stopwatch(perceiver.model.device), dict(inputs)
     usual = named.get("64 beams") or next(iter(named.values()))
-    yield _machine(perceiver.model.device)
+    yield _machine(perceiver)
+    if not peers.installed():
+        logging.getLogger(__name__).warning("the peers are left out: install the [bench] extra")
 
     whole = Table("Protection, message in to messages out (ms)")
     stages = Table("Stages (ms, median / 99th percentile)")
+    beside = Table("Beside the peers (ms, median; x: times as fast as the faster peer)")
     for name, clouds in named.items():
-        protect, records = Protector(keys, perceiver), list(map(Record.of, clouds))
-        objects = np.mean([len(perceiver(cloud.xyz).labels) for cloud in clouds])
-        row: Row = {"input": name, "points": round(np.mean(list(map(len, clouds))))}
-        row |= {"objects": round(objects), **spread(watch.times(protect, records, repeats))}
-        whole.rows.append(row | {"memory (MB)": watch.peak_megabytes(partial(protect, records[0]))})
-        stages.rows.append({"input": name, **_stages(watch, perceiver, clouds, repeats)})
-    yield from (whole, stages)
-
-    if peers.installed():
-        small = {name: clouds for name, clouds in named.items() if len(clouds[0]) <= _PEER_POINTS}
-        rows = [
-            {"input": n, **_beside_peers(watch, Protector(keys, perceiver), c, repeats)}
-            for n, c in small.items()
-        ]
-        yield Table("Beside the peers (ms, median; x: times as fast)", rows)
-    else:
-        logging.getLogger(__name__).warning("the peers are left out: install the [bench] extra")
+        row = _protection(watch, Protector(keys, perceiver), clouds, repeats)
+        if peers.installed() and len(clouds[0]) <= _PEER_POINTS:
+            compared, fastest = _beside_peers(watch, perceiver, clouds, repeats)
+            beside.rows.append({"input": name, **compared})
+            row |= {"fastest peer's ground and clusters": fastest, "x": fastest / row["median"]}
+        whole.rows.append({"input": name, **row})
+        laps = _stages(watch, Protector(keys, perceiver), clouds, repeats)
+        stages.rows.append({"input": name, **laps})
+    yield from (table for table in (whole, stages, beside) if table.rows)
     yield _beside_plain_torch(watch, Protector(keys, perceiver), usual[0], repeats)
     yield _schedules(watch, perceiver, usual[0], repeats)
-
     if perceiver.model.device.type == "cuda":
-        tunings = Table("Tunings (ms)")
-        for tuning in (Tuning(graphs, half) for graphs in (False, True) for half in (False, True)):
-            protect = Protector(keys, Perceiver(device=device, tuning=tuning))
-            times = watch.times(protect, list(map(Record.of, usual)), repeats)
-            memory = watch.peak_megabytes(partial(protect, Record.of(usual[0])))
-            tunings.rows.append({"tuning": str(tuning), **spread(times), "memory (MB)": memory})
-        yield tunings
+        yield Table(
+            "Tunings (ms)", [_tuned(watch, keys, device, t, usual, repeats) for t in TUNINGS]
+        )
 
 
-def _machine(device: torch.device) -> Table:
+def _machine(perceiver: Perceiver) -> Table:
+    device = perceiver.model.device
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     row: Row = {"device": f"{device} ({name})", "threads": torch.get_num_threads()}
-    return Table("Machine", [row | {"Torch": str(torch.__version__)}])
+    row |= {"tuning": str(perceiver.start_up.tuning), "Torch": str(torch.__version__)}
+    return Table("Machine", [row])
 
 
-def _stages(watch: Stopwatch, perceiver: Perceiver, clouds: list[Cloud], repeats: int) -> Row:
-    """Apart from the whole, because on a GPU each lap is a wait that the product does not make."""
-    watch.times(partial(perceive_by_stage, perceiver, watch), clouds, repeats)
+def _protection(
+    watch: Stopwatch, protect: Protector, clouds: list[Cloud], repeats: int
+) -> dict[str, float]:
+    records, scenes = list(map(Record.of, clouds)), list(map(protect.perceiver, clouds))
+    median, slow = np.percentile(watch.times(protect, records, repeats), [50, 99])
+    public = sum(len(wire) for record in records for wire in protect(record).values())
+    memory = watch.peak_megabytes(partial(protect, records[0]))
+    attacked = [Record.of(_thrown(*pair)) for pair in zip(clouds, scenes, strict=True)]
+    return {
+        "points": round(np.mean(list(map(len, clouds)))),
+        "objects": round(np.mean([len(scene.labels) for scene in scenes])),
+        "median": float(median),
+        "99th percentile": float(slow),
+        "every object attacked": watch.median(protect, attacked, repeats),
+        "public bytes (% of input)": 100 * public / sum(len(record.wire) for record in records),
+        "memory (MB)": memory,
+    }
+
+
+def _thrown(cloud: Cloud, scene: Scene) -> Cloud:
+    """With each point of each object thrown in a random direction, as far as an attack goes."""
+    rows = np.flatnonzero(scene.point_object >= 0)
+    shifts = np.random.default_rng(0).normal(size=(len(rows), 3))
+    shifts *= ROAD_BUDGET / np.linalg.norm(shifts, axis=1, keepdims=True)
+    return cloud.with_moved(rows, cloud.coordinates(np.float64)[rows] + shifts)
+
+
+def _stages(watch: Stopwatch, protect: Protector, clouds: list[Cloud], repeats: int) -> Row:
+    """One after the other. The product seals the original meanwhile, and waits less on a GPU."""
+
+    def by_stage(pair: tuple[Cloud, Record]) -> None:
+        protect.seal(pair[1], perceive_by_stage(protect.perceiver, watch, pair[0])[1])
+        watch.lap("track and seal")
+
+    watch.times(by_stage, [(cloud, Record.of(cloud)) for cloud in clouds], repeats)
     laps = {name: times for name, times in watch.laps.items() if name not in ("idle", "whole")}
     return {n: "{:.1f} / {:.1f}".format(*np.percentile(t, [50, 99])) for n, t in laps.items()}
+
+
+def _tuned(
+    watch: Stopwatch,
+    keys: VehicleKeys,
+    device: str,
+    tuning: Tuning,
+    clouds: list[Cloud],
+    repeats: int,
+) -> Row:
+    try:
+        protect = Protector(keys, Perceiver(device=device, tuning=tuning))
+    except PointSecError as error:
+        return {"tuning": str(tuning), "fault": str(error)}
+    return {"tuning": str(tuning), **_protection(watch, protect, clouds, repeats)}
 
 
 def _with_intensity(cloud: Cloud) -> Floats:
@@ -96,13 +133,12 @@ def _with_intensity(cloud: Cloud) -> Floats:
 
 
 @torch.inference_mode()
-def _beside_peers(watch: Stopwatch, protect: Protector, clouds: list[Cloud], repeats: int) -> Row:
-    device, sweeps = protect.perceiver.model.device, list(map(_with_intensity, clouds))
-    patchwork = peers.Patchwork()
-
-    def scene(cloud: Cloud) -> None:
-        xyz = upload(cloud.xyz, device)
-        find_clusters(xyz, find_ground(xyz))
+def _beside_peers(
+    watch: Stopwatch, perceiver: Perceiver, clouds: list[Cloud], repeats: int
+) -> tuple[Row, float]:
+    """Also gives the time of the fastest peer's ground and clusters."""
+    sweeps, patchwork = list(map(_with_intensity, clouds)), peers.Patchwork()
+    upright = [perceiver.unpack(cloud)[0] for cloud in clouds]
 
     def peer_scene(voxel: float, sweep: Floats) -> None:
         peers.dbscan(sweep[~patchwork(sweep), :3], voxel)
@@ -111,9 +147,8 @@ def _beside_peers(watch: Stopwatch, protect: Protector, clouds: list[Cloud], rep
         fitting = int(_PEER_SECONDS * 1e3 / watch.median(work, sweeps, 1))
         return watch.median(work, sweeps, min(repeats, max(len(sweeps), fitting)))
 
-    ground = watch.median(lambda cloud: find_ground(upload(cloud.xyz, device)), clouds, repeats)
-    both = watch.median(scene, clouds, repeats)
-    whole = watch.median(protect, list(map(Record.of, clouds)), repeats)
+    ground = watch.median(perceiver.find_ground, upright, repeats)
+    both = watch.median(perceiver.cut_out, upright, repeats)
     peer_ground = peer_time(patchwork)
     plane = peer_time(lambda sweep: peers.plane_fit(sweep[:, :3]))
     full, thinned = (peer_time(partial(peer_scene, voxel)) for voxel in (0, _VOXEL))
@@ -122,12 +157,11 @@ def _beside_peers(watch: Stopwatch, protect: Protector, clouds: list[Cloud], rep
         "Patchwork++": peer_ground,
         "plane fit": plane,
         "ground x": min(peer_ground, plane) / ground,
-        "with clusters": both,
+        "with objects": both,
         "Patchwork++ and DBSCAN": full,
         f"the same on {_VOXEL} m voxels": thinned,
-        "with clusters x": min(full, thinned) / both,
-        "whole protection x": min(full, thinned) / whole,
-    }
+        "with objects x": min(full, thinned) / both,
+    }, min(full, thinned)
 
 
 @torch.inference_mode()
@@ -140,8 +174,8 @@ def _beside_plain_torch(watch: Stopwatch, protect: Protector, cloud: Cloud, repe
 
     def papers_way(cloud: Cloud) -> None:
         xyz = protect.perceiver.unpack(cloud)[0]
-        clusters = find_clusters(xyz, ground := find_ground(xyz))
-        plain_torch.papers_way(model, sample_clusters(xyz, ground, clusters, model.config.points))
+        objects = protect.perceiver.sample(xyz, *protect.perceiver.cut_out(xyz))
+        plain_torch.papers_way(model, objects)
 
     ours = watch.median(protect, [Record.of(cloud)], repeats)
     compare("a sweep, against the papers' way", ours, watch.median(papers_way, [cloud], 1))
@@ -160,11 +194,11 @@ def _beside_plain_torch(watch: Stopwatch, protect: Protector, cloud: Cloud, repe
 
 
 def _schedules(watch: Stopwatch, perceiver: Perceiver, cloud: Cloud, repeats: int) -> Table:
-    """Of the sweep's largest objects."""
+    """Of the sweep's largest objects, distorted, and without their scan lines."""
     fast, objects = perceiver.model, sorted(perceiver(cloud).objects, key=len)[-_SCHEDULED:]
     table = Table(f"Purifying {len(objects)} objects (ms, median)")
     if objects:
         points = np.array([np.resize(xyz, (fast.config.points, 3)) for xyz in objects])
-        points += np.random.default_rng(0).normal(0, 0.02, points.shape)  # so that all differ
+        points += np.random.default_rng(0).normal(0, ROAD_BUDGET / 2, points.shape)
         table.rows.append(schedule_times(watch, fast, points, min(repeats, 10)))
     return table

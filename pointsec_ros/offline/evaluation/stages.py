@@ -39,4 +39,4 @@ def schedule_times(watch: Stopwatch, model: Model, points: Floats, repeats: int)
     """Milliseconds to purify objects (B, N, 3) on the model's own schedule, and on the paper's."""
     quick = watch.median(model.purify, [points], repeats)
     slow = watch.median(model.on(PAPER).purify, [points], 1)
-    return {"default": quick, "paper": slow, "x": slow / quick}
+    return {"fast": quick, "paper": slow, "x": slow / quick}
