@@ -40,9 +40,14 @@ def _keys(options: Namespace) -> Findings:
 
 
 def _device(options: Namespace) -> Findings:
+    import torch
+
     from pointsec_ros.pipeline import Perceiver
 
-    yield True, f"the model and its kernels run on {Perceiver(device=options.device).model.device}"
+    # `auto` would fall back on the CPU, where a GPU that fails its check is a problem to report.
+    has_gpu = options.device == "auto" and torch.cuda.is_available()
+    perceiver = Perceiver(device="cuda" if has_gpu else options.device)
+    yield True, f"the model and its kernels run on {perceiver.model.device}"
 
 
 def _ros(options: Namespace) -> Findings:
