@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from pointsec_ros.arrays import Ints
-from pointsec_ros.cli.common import fail_if_left_out, perceiver, progress, report, sweep_topic
+from pointsec_ros.cli.common import fail_if_left_out, perceiver_for, progress, report, sweep_topic
 from pointsec_ros.clouds.messages import CLASSES, PROTECTED, TOTALS, Header, deserialise
 from pointsec_ros.clouds.records import Record, Recording, Topic
 from pointsec_ros.clouds.sources import Setbacks, open_recording
@@ -89,7 +89,7 @@ def _lines(recording: Recording, options: Namespace) -> Iterator[_Line]:
         return _each(recording, latent, work)
     if recording.names(PROTECTED) and not options.topic:
         raise CloudError(f"{recording.name} discloses no classes: decrypt it first")
-    name, perceive = sweep_topic(recording, options.topic), perceiver(options)
+    name, perceive = sweep_topic(recording, options.topic), perceiver_for(options, recording)
     return _each(
         recording, name, lambda r: _Line((cloud := r.cloud()).header, perceive(cloud).labels)
     )
@@ -180,7 +180,7 @@ def _counts(recording: Recording, options: Namespace) -> Iterator[Count]:
 def _tracked(recording: Recording, options: Namespace) -> Iterator[Count]:
     from pointsec_ros.scene.tracking import Tracker
 
-    name, perceive = sweep_topic(recording, options.topic), perceiver(options)
+    name, perceive = sweep_topic(recording, options.topic), perceiver_for(options, recording)
     if not perceive.model.config.metric:
         raise PointSecError("--totals needs a bundle for road objects")
     tracker = Tracker(perceive.model.classes)

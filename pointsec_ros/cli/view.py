@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pointsec_ros.arrays import Floats
-from pointsec_ros.cli.common import perceiver, sweep_topic
+from pointsec_ros.cli.common import perceiver_for, sweep_topic
 from pointsec_ros.clouds.boxes import boxes_of, class_colours
 from pointsec_ros.clouds.cloud import usable_points
 from pointsec_ros.clouds.records import Record
@@ -56,7 +56,7 @@ def view(options: Namespace) -> None:
 
 def _scenes(open3d: Any, options: Namespace) -> Iterator[list[Any]]:
     with open_recording(options.input) as recording:
-        name, perceive = sweep_topic(recording, options.topic), perceiver(options)
+        name, perceive = sweep_topic(recording, options.topic), perceiver_for(options, recording)
         classes = perceive.model.classes
         colours = dict(zip(classes, class_colours(classes), strict=True))
 

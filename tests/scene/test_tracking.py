@@ -72,6 +72,13 @@ def test_each_road_user_has_one_id_its_velocity_and_is_counted_once(seed, rate, 
     assert errors[users].max() < 1
 
 
+def test_oncoming_cars_are_followed_on_a_motorway_with_no_landmarks():
+    beside = [(x + 3.5j * lane, 0) for lane in (-1, 1) for x in (-30, -12, 15, 33)]
+    cars = beside + [(x + 12j, -60) for x in (60, 95, 130)]  # speeds relative to ours
+    sweeps = [[("vehicle", place + speed * n / 10) for place, speed in cars] for n in range(30)]
+    assert feed(Tracker(), sweeps)[-1].totals["vehicle"] == 11
+
+
 def feed(tracker, sweeps, start=0.0, points=40):
     rng = np.random.default_rng(0)
     return [
@@ -147,6 +154,13 @@ def test_a_scene_and_its_latent_objects_give_the_same(perceiver, sweeps):
 def test_a_class_of_another_bundle_is_named():
     with pytest.raises(PointSecError, match="no class 'vehicle'"):
         feed(Tracker(["deer", "other"]), [[("vehicle", 9 + 0j)]])
+
+
+def test_a_scene_that_does_not_add_up_is_refused():
+    scene = scene_of([("vehicle", 9 + 0j)], np.random.default_rng(0))
+    scene.scores = []
+    with pytest.raises(PointSecError, match="a score"):
+        Tracker().update(scene, 0)
 
 
 def test_the_cost_is_linear_in_the_objects():

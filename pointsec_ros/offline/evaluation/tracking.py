@@ -15,7 +15,7 @@ from pointsec_ros.offline.evaluation.road import score_rows
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
 from pointsec_ros.pipeline import Perceiver, Scene
 from pointsec_ros.scene.tracking import Tracker, Tracks
-from pointsec_ros.scene.tracking.tracker import COUNTED_SWEEPS
+from pointsec_ros.scene.tracking.filters import COUNTED_SWEEPS
 
 SHORTEST_RUN = 10  # sweeps, which are taken as 10 Hz
 _ALONE, _TRACKED = "each sweep alone", "tracked"

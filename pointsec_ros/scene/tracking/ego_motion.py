@@ -1,17 +1,20 @@
 """How the world moved past the sensor between two sweeps, from the objects in both."""
 
 import cmath
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
+from numba import njit
 
-from pointsec_ros.arrays import Floats
-from pointsec_ros.scene.tracking.sightings import Places, coordinates_of
+from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.scene.tracking.association import keep_least
+from pointsec_ros.scene.tracking.sightings import Places
 
 LANDMARKS = 24
 _CANDIDATES = 4  # objects of the new sweep that each landmark may be
 _LIKENESS = 0.3  # metres by which an object's height and radius vary between sweeps
+_MOST_UNLIKE = 3.0  # in units of what is expected
 _RIGID = 0.3  # metres by which the distance between two landmarks may seem to change
 _LEAST_AGREEING = 4
 
@@ -44,41 +47,55 @@ def find_motion(before: Landmarks, after: Landmarks, guess: Motion, doubt: float
 
     Two true matches keep their distance from each other, so the true ones form a clique.
     """
-    if min(len(before.places), len(after.places)) < _LEAST_AGREEING:
+    shape = len(before.places), _CANDIDATES
+    unlikeness, matches = np.full(shape, _MOST_UNLIKE), np.full(shape, -1)
+    _candidates(before._replace(places=guess(before.places)), after, doubt, unlikeness, matches)
+    found = matches >= 0
+    old, new = before.places[found.nonzero()[0]], after.places[matches[found]]
+    if len(old) < _LEAST_AGREEING:
         return None
-
-    def features(places: Places, landmarks: Landmarks) -> Floats:
-        shape = landmarks.heights / _LIKENESS, landmarks.radii / _LIKENESS
-        return coordinates_of(places / doubt, *shape)
-
-    unlikeness, matches = cKDTree(features(after.places, after)).query(
-        features(guess(before.places), before), _CANDIDATES, distance_upper_bound=3
-    )
-    rows, columns = np.nonzero(np.isfinite(unlikeness))
-    if len(rows) < _LEAST_AGREEING:
-        return None
-    old, new = before.places[rows], after.places[matches[rows, columns]]
-    old_spans, new_spans = _spans(old), _spans(new)
-    rigid = (np.abs(old_spans - new_spans) < _RIGID) & (np.minimum(old_spans, new_spans) > 0)
-    links = rigid.astype(np.float32)
+    links = _links(old, new)
     shared = (links @ links) * links  # for each pair, the matches that agree with both
-    support = shared[(shared.sum(1) / (1 + unlikeness[rows, columns] / 3)).argmax()]
+    support = shared[(shared.sum(1) / (_MOST_UNLIKE + unlikeness[found])).argmax()]
     agreeing = support > 0.7 * support.max()
     for tolerance in (2 * _RIGID, _RIGID):
-        if np.count_nonzero(agreeing) < _LEAST_AGREEING - 1:
-            return None
-        agreeing = np.abs(_fit(old[agreeing], new[agreeing])(old) - new) < tolerance
-    enough = np.count_nonzero(agreeing) >= _LEAST_AGREEING
-    return _fit(old[agreeing], new[agreeing]) if enough else None
+        agreeing = np.abs(Motion(*_fit(old, new, agreeing))(old) - new) < tolerance
+    enough = support.any() and np.count_nonzero(agreeing) >= _LEAST_AGREEING
+    return Motion(*_fit(old, new, agreeing)) if enough else None
 
 
-def _spans(places: Places) -> Floats:
-    narrow = places.astype(np.complex64)
-    return np.abs(narrow[:, None] - narrow)
+@njit(cache=True)
+def _candidates(
+    before: Landmarks, after: Landmarks, doubt: float, unlikeness: Floats, matches: Ints
+) -> None:
+    for row in range(len(before.places)):
+        for index in range(len(after.places)):
+            offset = (after.places[index] - before.places[row]) / doubt
+            rise = (after.heights[index] - before.heights[row]) / _LIKENESS
+            growth = (after.radii[index] - before.radii[row]) / _LIKENESS
+            squares = offset.real**2 + offset.imag**2 + rise**2 + growth**2
+            if squares < _MOST_UNLIKE**2:
+                keep_least(unlikeness[row], matches[row], math.sqrt(squares), index)
 
 
-def _fit(old: Places, new: Places) -> Motion:
-    """Least squares."""
-    old_middle, new_middle = complex(old.sum()) / len(old), complex(new.sum()) / len(new)
-    angle = cmath.phase(complex(np.vdot(old - old_middle, new - new_middle)))
-    return Motion(angle, new_middle - old_middle * cmath.exp(1j * angle))
+@njit(cache=True)
+def _links(old: Places, new: Places) -> Floats:
+    """1 for each pair of matches that lie as far apart in both sweeps."""
+    links = np.empty((len(old), len(old)), np.float32)
+    for one in range(len(old)):
+        for other in range(one + 1):
+            was, now = abs(old[one] - old[other]), abs(new[one] - new[other])
+            links[one, other] = links[other, one] = abs(was - now) < _RIGID and min(was, now) > 0
+    return links
+
+
+@njit(cache=True)
+def _fit(old: Places, new: Places, chosen: Bools) -> tuple[float, complex]:
+    """A `Motion`'s angle and shift, by least squares."""
+    count, old_sum, new_sum, products = 1e-12, 0j, 0j, 0j
+    for index in range(len(old)):
+        if chosen[index]:
+            count, old_sum, new_sum = count + 1, old_sum + old[index], new_sum + new[index]
+            products += old[index].conjugate() * new[index]
+    angle = cmath.phase(products - old_sum.conjugate() * new_sum / count)
+    return angle, (new_sum - old_sum * cmath.exp(1j * angle)) / count

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from pointsec_ros.arrays import Floats, Ints
@@ -64,24 +65,51 @@ class Sightings:
             )
         classes = np.array([names.index(label) for label in scene.labels], np.int32)
         counts = np.array([len(sample) for sample in scene.objects], int)
-        starts = counts.cumsum() - counts
-        xyz = np.concatenate([np.empty((0, 3), np.float32), *scene.objects]).T.copy()
-        centres = np.add.reduceat(xyz, starts, 1) / counts.astype(xyz.dtype)
-        xyz -= centres.repeat(counts, 1)
-        radii = np.sqrt(np.maximum.reduceat(np.square(xyz, out=xyz).sum(0), starts))
-        frame = scene.frame
-        centres = (centres.T - frame.origin) @ frame.rotation.T if frame else centres.T
-        return cls(places_of(centres), centres[:, 2], radii, classes, scene.scores, counts, frame)
+        if not (len(counts) == len(classes) == len(scene.scores) and counts.all()):
+            raise PointSecError("a scene needs a label, a score and some points for each object")
+        xyz = np.concatenate([np.empty((0, 3), np.float32), *scene.objects])
+        (centres, radii), frame = _balls(xyz, counts), scene.frame
+        centres = (centres - frame.origin) @ frame.rotation.T if frame else centres
+        return cls._of(centres, radii, classes, scene.scores, counts, frame)
 
     @classmethod
     def of_latent(cls, found: EncodedObjects) -> "Sightings":
-        shapes = places_of(found.places), found.places[:, 2], found.radii.ravel()
-        return cls(*shapes, found.classes, found.scores, found.distinct, found.frame)
+        radii = found.radii.ravel()
+        return cls._of(
+            found.places, radii, found.classes, found.scores, found.distinct, found.frame
+        )
+
+    @classmethod
+    def _of(
+        cls,
+        xyz: Floats,
+        radii: Floats,
+        classes: Ints,
+        scores: Floats,
+        points: Ints,
+        frame: Frame | None,
+    ) -> "Sightings":
+        """Always in the same types, for which the kernels are compiled."""
+        shapes = places_of(xyz), xyz[:, 2].astype(float), radii.astype(float)
+        return cls(*shapes, classes.astype(np.int32), np.array(scores, float), points, frame)
 
 
 def places_of(xyz: Floats) -> Places:
-    return (xyz[..., 0] + 1j * xyz[..., 1]).astype(complex)
+    return np.array(xyz[..., :2], float, order="C").view(complex)[..., 0]
 
 
-def coordinates_of(places: Places, *further: Floats) -> Floats:
-    return np.stack([places.real, places.imag, *further], 1)
+@njit(cache=True, error_model="numpy")
+def _balls(xyz: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """The mean of each object's points, and the radius around it."""
+    centres, radii, start = np.empty((len(counts), 3)), np.empty(len(counts)), 0
+    for index, count in enumerate(counts):
+        x = y = z = farthest = 0.0
+        for row in range(start, start + count):
+            x, y, z = x + xyz[row, 0], y + xyz[row, 1], z + xyz[row, 2]
+        x, y, z = x / count, y / count, z / count
+        for row in range(start, start + count):
+            square = (xyz[row, 0] - x) ** 2 + (xyz[row, 1] - y) ** 2 + (xyz[row, 2] - z) ** 2
+            farthest = max(farthest, square)
+        centres[index, 0], centres[index, 1], centres[index, 2] = x, y, z
+        radii[index], start = farthest**0.5, start + count
+    return centres, radii

@@ -15,7 +15,7 @@ from pointsec_ros.offline.evaluation.drive.round_trip import RoundTrip, Trip
 from pointsec_ros.offline.evaluation.picture import add_class_legend
 from pointsec_ros.offline.evaluation.tables import Cell, Table
 from pointsec_ros.scene.totals import RecordedTotals
-from pointsec_ros.scene.tracking.tracker import COUNTED_POINTS, COUNTED_RANGE, COUNTED_SWEEPS
+from pointsec_ros.scene.tracking.filters import COUNTED_POINTS, COUNTED_RANGE, COUNTED_SWEEPS
 from pointsec_ros.seal import topics
 
 _MOST_NUMBERED = 60  # tracks; more ids could not be read

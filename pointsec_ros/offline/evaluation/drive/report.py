@@ -28,6 +28,7 @@ from pointsec_ros.offline.evaluation.road import sweep_tables
 from pointsec_ros.offline.evaluation.tables import Table
 from pointsec_ros.offline.evaluation.tracking import tracking_tables
 from pointsec_ros.pipeline import Perceiver
+from pointsec_ros.recordings.mounts import read_static_transforms
 
 _PICTURED, _DETECTED = 3, 11  # sweeps, evenly spaced
 _LEAKING = "Does anything leak?"
@@ -91,6 +92,7 @@ def measure_drive(perceiver: Perceiver, drive: Drive) -> Report:
     study = drive.detector and DetectorStudy(drive.detector, model.classes, drive.attack)
     with open_recording(drive.path) as recording:
         topic, setbacks = recording.cloud_topic(drive.topic), Setbacks(recording.name)
+        read_static_transforms(recording, perceiver.mount.transforms)
         if not (count := recording.count([topic])):
             raise CloudError(f"{recording.name} is empty: it holds no clouds")
         if max(drive.chosen, default=0) > count:
