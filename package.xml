@@ -13,18 +13,22 @@
 
   <depend>std_msgs</depend>
 
+  <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <!-- Torch, Numba, cryptography and the rest of setup.py's list are missing or too old in
-       Ubuntu 24.04. They go into a venv: see docs/vehicle.md. -->
+       Ubuntu 22.04 and 24.04. They go into a venv: see docs/install.md. -->
   <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-venv</exec_depend>
 
