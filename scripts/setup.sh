@@ -5,8 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=${VENV:-$PWD/.venv}
 
-# Open3D needs these libraries, the message build needs the compilers, and a test needs `ip`.
-missing=$(for package in cmake g++ iproute2 libegl1 libgl1 libusb-1.0-0; do
+# Open3D needs these libraries, the message build needs the compilers, and tests need `ip` and `ddsperf`.
+missing=$(for package in cmake cyclonedds-tools g++ iproute2 libegl1 libgl1 libusb-1.0-0; do
   dpkg -s "$package" >/dev/null 2>&1 || echo "$package"
 done | xargs)
 if [ -n "$missing" ] && command -v apt-get >/dev/null; then
