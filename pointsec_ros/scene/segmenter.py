@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pointsec_ros.compute.graphs import Network
 from pointsec_ros.compute.kernels.columns import Columns, filled_parts, find_columns, group_votes
 from pointsec_ros.compute.kernels.cpu.columns import BANDS, TRAITS
 from pointsec_ros.compute.kernels.cpu.grid import MIN_POINTS, UNUSABLE
@@ -39,6 +40,7 @@ class Segmenter(nn.Module):
         super().__init__()
         self._classes = classes
         self.network = SparseUNet(TRAITS, widths, classes + BANDS + 4)
+        self.graphs: Network | None = None  # the network as CUDA graphs
         self.register_buffer("fusion", torch.tensor([1.0, 0.5] + [0.0] * classes))
 
     def outputs(self, columns: Columns) -> Tensor:
@@ -46,7 +48,8 @@ class Segmenter(nn.Module):
         half = torch.cpu._is_avx512_bf16_supported() if device.type == "cpu" else self.training
         with torch.autocast(device.type, enabled=False):
             traits = columns.traits.bfloat16() if half else columns.traits
-            return self.network(traits, columns.levels).float()
+            graphs = self.graphs if torch.is_inference_mode_enabled() else None
+            return (graphs or self.network)(traits, columns.levels).float()
 
     def verdicts(self, outputs: Tensor) -> Verdicts:
         classes, bands, offsets, rest = outputs.split([self._classes, BANDS, 2, 2], 1)

@@ -79,7 +79,7 @@ def outbuilding(rng: Generator) -> list[Solid]:
             box((side * length / 2, 0, height / 2 - 0.2), (0.2, depth, height + 0.4)),
         ]
         solids += [wall for wall in walls if rng.random() < 0.8]
-    if rng.random() < 0.6:
+    if rng.random() < 0.6 or not solids:
         eaves = rng.uniform(0, 1)
         solids.append(box((0, 0, height), (length + eaves, depth + eaves, 0.2)))
     for _ in range(rng.integers(3)):

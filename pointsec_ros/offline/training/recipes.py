@@ -62,7 +62,7 @@ RECIPES = {
         attack_steps=2,
         adversarial_steps=6000,
         segmenter=(32, 48, 64, 80, 96),
-        segmenter_steps=24000,
+        segmenter_steps=22000,
     ),
     "modelnet40": Recipe(
         metric=False,
