@@ -115,12 +115,16 @@ class _Bag:
         self._first_ns, self._last_ns = writer.times.stop, 0
         self._facts = BagFacts()
         self._attaching = bytearray()  # a file on its way into a bare MCAP
-        self._cloud_files = 0
+        self._cloud_files, self._refusal = 0, ""
         self._told: set[str] = set()
 
     def __call__(self, item: Item) -> None:
         if isinstance(item, Record):
-            self._add_record(item)
+            try:
+                self._add_record(item)
+            except NoPlaceError as error:
+                self._refusal = str(error)
+                raise
         elif isinstance(item, Topic):
             self._channel(item.in_ros2 if self._converts else item)
         elif isinstance(item, BagFacts):
@@ -140,7 +144,9 @@ class _Bag:
         return self._channels[topic]
 
     def _add_record(self, record: Record) -> None:
-        if record.file and self._folder and not self._converts:
+        if record.file and not (record.wire and (self._converts or not self._folder)):
+            if self._converts:
+                self._tell("a cloud file that cannot be read on this host comes back as a file")
             content = record.file.content()
             self._add_piece(FilePiece(record.file.name, len(content), 0, 0, content))
             self._cloud_files += 1
@@ -183,6 +189,8 @@ class _Bag:
         return folder.joinpath(first, *parts[1:])
 
     def finish(self) -> None:
+        if self._refusal and not any(self._counts.values()):
+            raise CloudError(self._refusal)
         first_ns = min(self._first_ns, self._last_ns)
         counts = {_defined(topic): count for topic, count in self._counts.items()}
         description = metadata.describe(self._file, counts, first_ns, self._last_ns, self._facts)

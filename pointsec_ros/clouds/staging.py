@@ -65,7 +65,8 @@ def staged(path: Path, *, private: bool = True) -> Iterator[Path]:
     prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}-"
     _remove_abandoned(path.parent, prefix)
     refuse_existing(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    for parent in (parent for parent in reversed(path.parents) if not parent.is_dir()):
+        parent.mkdir(0o700 if private else 0o777, exist_ok=True)
     with scratch_folder(path.parent, prefix) as folder:
         draft = folder / path.name
         yield draft

@@ -46,7 +46,7 @@ class Sealer:
         """How far its boxes may be padded. In steps, so that their length does not tell its own."""
         self._start(sweep.time_ns)
         self._end_block()
-        self._taken += max(len(sweep.wire), len(sweep.file.content()) if sweep.file else 0)
+        self._taken += len(sweep.file.content() if sweep.file else sweep.wire)
         room = _GROWTH * self._taken - self._given - self._beside - _FRAMING
         steps = math.floor(_ROOM_STEPS_TO_DOUBLE * math.log2(max(room, 1)))
         return 2 ** (steps / _ROOM_STEPS_TO_DOUBLE)

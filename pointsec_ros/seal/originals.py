@@ -1,13 +1,18 @@
 """A record as the description and body of a sweep's first box, and back."""
 
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import zstandard
 
 from pointsec_ros.clouds.cloud import MAX_BYTES, Cloud
+from pointsec_ros.clouds.files import READABLE, read_file
 from pointsec_ros.clouds.messages import Wire
 from pointsec_ros.clouds.records import Record, SourceFile, Topic
+from pointsec_ros.clouds.staging import scratch_folder
+from pointsec_ros.errors import CloudError
 from pointsec_ros.seal.compression import compress, expand
 
 _OPTIONAL = ("publish_ns", "sequence", "notes")
@@ -23,9 +28,14 @@ def pack_original(record: Record, stride: int) -> tuple[dict[str, Any], Wire]:
     if 0 < stride <= len(body):
         description["stride"], body = stride, compress(body, stride)
     if record.file:
-        points_at, rest = _without_points(record.file.content(), record.wire)
+        content = record.file.content()
+        points_at, rest = _without_points(content, record.wire)
+        packed = zstandard.compress(rest, 1)
+        if points_at is None and len(body) + len(packed) > len(content):
+            body = b""  # both would outgrow the file, so the cloud is read from it again
+            description.pop("stride", None)
         description["file"] = {"name": record.file.name, "start": len(body), "points_at": points_at}
-        body = b"".join([body, zstandard.compress(rest, 1)])
+        body = b"".join([body, packed])
     return description, body
 
 
@@ -36,6 +46,7 @@ def unpack_original(description: dict[str, Any], body: Wire) -> Record:
     if file:
         content = _with_points(_inflated(body[file["start"] :]), file["points_at"], wire)
         source = SourceFile(file["name"], lambda: content)
+        wire = wire or _read_again(source, description["time_ns"])
     optional = {name: description[name] for name in _OPTIONAL if name in description}
     topic = Topic.from_json(description["topic"])
     return Record(topic, description["time_ns"], wire, file=source, **optional).checked()
@@ -59,3 +70,14 @@ def _without_points(content: bytes, wire: Wire) -> tuple[int | None, bytes]:
 
 def _with_points(rest: bytes, at: int | None, wire: Wire) -> bytes:
     return rest if at is None else b"".join([rest[:at], Cloud.from_wire(wire).data.data, rest[at:]])
+
+
+def _read_again(file: SourceFile, stamp_ns: int) -> Wire:
+    """Nothing if this host cannot read it, as without laspy. The file itself still comes back."""
+    if (suffix := PurePath(file.name).suffix.lower()) not in READABLE:
+        return b""
+    with scratch_folder() as folder, suppress(CloudError):
+        (path := folder / f"cloud{suffix}").write_bytes(file.content())
+        cloud = read_file(path)
+        return replace(cloud, header=replace(cloud.header, stamp_ns=stamp_ns)).to_wire()
+    return b""

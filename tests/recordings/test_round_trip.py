@@ -225,6 +225,23 @@ def test_a_folder_of_clouds_and_one_cut_file(protect, decrypt, sweeps, tmp_path,
     assert len(list(read_clouds(tmp_path / "bag"))) == 2
 
 
+def test_a_file_that_is_smaller_than_its_cloud(protect, decrypt, sweeps, tmp_path, monkeypatch):
+    np.savez_compressed(source := tmp_path / "a.npz", xyz=np.int16(sweeps[0].xyz * 100), scale=0.01)
+    protected = protect(source, tmp_path / "p.mcap", disclose="none")
+    assert protected.stat().st_size < source.stat().st_size + 100_000  # which its objects take
+    assert decrypt(protected, tmp_path / "bag") == 0
+    assert next(read_clouds(tmp_path / "bag")).to_wire() == next(read_clouds(source)).to_wire()
+    monkeypatch.setattr("pointsec_ros.seal.originals.READABLE", ())  # as if it lacked an extra
+    assert decrypt(protected, tmp_path / "file") == 0
+    assert (tmp_path / "file/a.npz").read_bytes() == source.read_bytes()
+
+
+def test_ros2_has_no_place_in_a_ros1_bag(drive, decrypt, tmp_path, capsys):
+    assert decrypt(drive.protected, tmp_path / "out.bag") == 1
+    assert "is not of ROS 1" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_viewpoint_survives(protect, decrypt, run, tmp_path):
     (source := tmp_path / "a.pcd").write_text(PCD)
     assert decrypt(protect(source, tmp_path / "p"), tmp_path / "back.pcd") == 0

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pointsec_ros.clouds.messages import MAX_MESSAGE
+from pointsec_ros.clouds.messages import MAX_MESSAGE, TYPES
 from pointsec_ros.clouds.records import Lose, Metadata, Topic
 from pointsec_ros.clouds.storage.common import Message, Storage, as_text, ignore, unnamed_topic
 from pointsec_ros.clouds.storage.metadata import embedded
@@ -113,16 +113,16 @@ class _Reader:
         topics = {}
         for row in self._table("topics"):
             schema = schemas.get(row["type"], {})
-            texts = (
-                row["name"],
-                row["type"],
-                schema.get("encoded_message_definition", ""),
-                row.get("type_description_hash", ""),
-                row.get("offered_qos_profiles", ""),
-                row["serialization_format"],
-                schema.get("encoding", "ros2msg"),
+            known = "ros2msg" if row["type"] in TYPES.fielddefs else ""
+            topics[int(row["id"])] = Topic(
+                str(row["name"]),
+                str(row["type"]),
+                str(schema.get("encoded_message_definition", "")),
+                str(row.get("type_description_hash", "")),
+                str(row.get("offered_qos_profiles", "")),
+                str(row["serialization_format"]),
+                str(schema.get("encoding", known)),
             )
-            topics[int(row["id"])] = Topic(*map(str, texts), metadata=())  # type: ignore[misc, arg-type]
         return topics
 
     def extras(self, lose: Lose) -> Iterator[Metadata]:
