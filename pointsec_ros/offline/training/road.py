@@ -36,7 +36,7 @@ def train_road(model: Model, data: RoadData, run: Run) -> None:
         _train_segmenter(model, data, run)
     train(model, _proposals(model, data, run), run)
     held = data.sweeps(held=True) if data.root else _simulated(run.rng, _SIMULATED_VALIDATION)
-    calibrate(model, held)
+    calibrate(model, run.checkpoints / "uncalibrated", held)
 
 
 def _train_segmenter(model: Model, data: RoadData, run: Run) -> None:

@@ -1,6 +1,7 @@
 """Weigh the segmenter against the mixture on held-out sweeps, so that a score is a chance."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,15 +11,16 @@ from torch.nn import functional
 from pointsec_ros.model import Model
 from pointsec_ros.offline.datasets.census import Census
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.scene.ground import find_ground
-from pointsec_ros.scene.objects import sample_clusters
+from pointsec_ros.pipeline import Perceiver
 
 _PRIOR = 1.0  # holds the weights near their start where few objects were held out
 
 
-def calibrate(model: Model, sweeps: Iterable[Sweep]) -> None:
+def calibrate(model: Model, scratch: Path, sweeps: Iterable[Sweep]) -> None:
     """By the likelihood of what each object counts as: a road user's class, or else background."""
-    if not (segmenter := model.segmenter) or not (judged := [_judge(model, s) for s in sweeps]):
+    model.save(scratch)
+    perceiver = Perceiver(scratch, str(model.device))
+    if not (segmenter := model.segmenter) or not (judged := [_judge(perceiver, s) for s in sweeps]):
         return
     chances, class_scores, truth = map(torch.cat, zip(*judged, strict=True))
     fusion, start = segmenter.fusion.requires_grad_(), segmenter.fusion.detach().clone()
@@ -36,12 +38,11 @@ def calibrate(model: Model, sweeps: Iterable[Sweep]) -> None:
 
 
 @torch.no_grad()
-def _judge(model: Model, sweep: Sweep) -> tuple[Tensor, Tensor, Tensor]:
+def _judge(perceiver: Perceiver, sweep: Sweep) -> tuple[Tensor, Tensor, Tensor]:
+    model = perceiver.model
     xyz, classes = torch.from_numpy(sweep.xyz).to(model.device), len(model.classes)
-    ground = find_ground(xyz)
-    clusters = model.cut_out(xyz, ground)
+    _, clusters, seen = perceiver.recognise(xyz)
     assert clusters.chances is not None
-    seen = model.recognise(sample_clusters(xyz, ground, clusters, model.config.points))
     census = Census(sweep, classes)
     matched, judged = census.match(clusters.point_object.cpu().numpy(), len(clusters))
     truth = torch.from_numpy(np.append(census.labels, classes - 1)[matched]).to(model.device)
