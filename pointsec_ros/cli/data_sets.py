@@ -21,6 +21,7 @@ from pointsec_ros.offline.evaluation.robustness.road import (
 )
 from pointsec_ros.offline.evaluation.robustness.run import draw_attacks, robustness_tables
 from pointsec_ros.offline.evaluation.robustness.study import Study
+from pointsec_ros.offline.evaluation.rough_roads import rough_road_table
 from pointsec_ros.offline.evaluation.tables import Table, report
 from pointsec_ros.offline.evaluation.tracking import tracking_tables
 from pointsec_ros.offline.victims.catalogue import load_victim
@@ -40,6 +41,8 @@ def _road_tables(options: Namespace) -> Iterator[Table]:
         raise PointSecError(_OTHER_CLASSES)
     tables = list(sweep_tables(perceive, read_sweeps(options.data, "test")))
     tables += tracking_tables(perceive, read_sweeps(options.data, "test"))
+    if (rough := rough_road_table(perceive, read_sweeps(options.data, "test"))).rows:
+        tables.append(rough)
     if objects.examples:
         tables.append(object_table("Test objects, after purification (%)", perceive.model, objects))
         tables += neighbour_tables(perceive, objects)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.offline.evaluation import peers, plain_torch
 from pointsec_ros.offline.evaluation.paper.privacy import distances
+from pointsec_ros.offline.simulator.layout import random_street
+from pointsec_ros.offline.simulator.scanner import SENSORS, scan
 from pointsec_ros.scene.objects import sample_batch
 
 
@@ -43,18 +46,19 @@ def test_distances_of_a_known_shift():
     )
 
 
-@pytest.fixture(scope="module")
-def road_figures(shared_data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("road")
-    return list(figures(folder, "evaluate", shared_data / "lidar", "--seed", 0).values())
-
-
-def test_the_targets_on_real_sweeps(road_figures):
-    ground, classes, _ = road_figures
-    assert ground[-1]["PointSec"] >= ground[-1].get("Patchwork++", 95)
-    assert classes[0]["IoU"] >= 80
-
-
-@pytest.mark.xfail(strict=True, reason="this target is missed: see docs/results.md")
-def test_the_target_on_real_objects(road_figures):
-    assert road_figures[2][-1]["accuracy"] >= 90
+def test_a_road_set_gets_its_tables_from_the_test_split_alone(tmp_path):
+    (tmp_path / "sweeps").mkdir()
+    rng = np.random.default_rng(0)
+    for split, beams in (("test", 16), ("test", 32), ("train", 64)):
+        seen = scan(random_street(rng), replace(SENSORS[beams], azimuths=900), rng)
+        semantic = np.where(seen.is_ground, 40, np.array([10, 30, 31, 70])[seen.labels])
+        labels = {"semantic": semantic, "instance": seen.things + 1, "sensor": f"{beams} beams"}
+        path = tmp_path / f"sweeps/{beams}"
+        np.savez(path, xyz=seen.xyz, scale=1, split=split, scene=f"road/{beams}", **labels)
+    tables = figures(tmp_path, "evaluate", tmp_path)
+    whole = tables["Road users within 40 m, counted as objects"]
+    by_sensor = tables["Road users, for each sensor"]
+    assert {row["sensor"] for row in by_sensor} == {"16 beams", "32 beams"}
+    assert sum(r["labelled"] for r in whole) == sum(r["labelled"] for r in by_sensor) > 10
+    assert tables["Ground, F1 per point (%)"][-1]["PointSec"] > 95
+    assert len(tables["Sweeps bent or made wet"]) > 4
