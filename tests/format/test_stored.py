@@ -6,29 +6,29 @@ Their keys are test keys, and protect nothing.
 import hashlib
 import json
 import shutil
-import struct
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import safetensors.numpy
-import zstandard
-from cryptography.hazmat.primitives import hashes, hpke, serialization
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
+from cryptography.hazmat.primitives import serialization
+from mcap.reader import make_reader as make_mcap_reader
 from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
 
 from pointsec_ros import read_clouds
 from pointsec_ros.cli.main import main
 from pointsec_ros.seal.keyring import make_reader, trust
 from pointsec_ros.seal.keys import VehicleKeys
+from tests.format import specification as spec
 
-KEYS = Path(__file__).parent / "1/keys"
+KEYS, THIRD = Path(__file__).parent / "1/keys", Path(__file__).parent / "3"
+START = 1_700_000_000 * 10**9  # of the third
+TYPES = get_typestore(Stores.ROS2_JAZZY)
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def stored(request):
     folder = Path(__file__).parent / str(request.param)
     expected = json.loads((folder / "expected.json").read_text())
@@ -48,26 +48,19 @@ def assert_objects(stored, xyz):
     np.testing.assert_allclose(xyz[::50], stored.every_50th_object_point, atol=0.002)
 
 
-def test_the_stored_bag_opens_whole(stored, keys, tmp_path):
-    assert VehicleKeys.load(keys / "vehicle").readers
-    assert main(["decrypt", stored.bag, str(tmp_path / "out"), "--keys", str(keys / "reader")]) == 0
-    with AnyReader([tmp_path / "out"]) as bag:
-        note, sweep = (data for *_, data in bag.messages())
-    assert b"sealed too" in note
+def notes_of(bag, stored):
+    """Once its last message is known to be the original sweep."""
+    with bag.open("rb") as file:
+        *notes, sweep = (message.data for *_, message in make_mcap_reader(file).iter_messages())
     assert hashlib.sha256(sweep).hexdigest() == stored.original_sha256
-    assert (
-        main(
-            [
-                "decrypt",
-                stored.bag,
-                str(tmp_path / "objects"),
-                "--keys",
-                str(keys / "reader"),
-                "--purified",
-            ]
-        )
-        == 0
-    )
+    return b"".join(notes)
+
+
+def test_the_stored_bag_opens_whole(stored, keys, run, tmp_path):
+    assert VehicleKeys.load(keys / "vehicle").readers
+    decrypt = partial(run, "decrypt", stored.bag, "--keys", keys / "reader")
+    assert decrypt(tmp_path / "out.mcap") == decrypt(tmp_path / "objects", "--purified") == 0
+    assert b"sealed too" in notes_of(tmp_path / "out.mcap", stored)
     assert_objects(stored, next(read_clouds(tmp_path / "objects")).xyz)
 
 
@@ -83,10 +76,7 @@ def test_the_stored_bag_is_verified_and_shared(stored, keys, run, tmp_path):
         assert run("verify", bag, "--vehicle", vehicle) == status
     for name, has_note in (("all", True), ("late", False)):
         assert run("decrypt", tmp_path / name, tmp_path / f"{name}.mcap", "--keys", new) == 0
-        with AnyReader([tmp_path / f"{name}.mcap"]) as bag:
-            *notes, sweep = (data for *_, data in bag.messages())
-        assert hashlib.sha256(sweep).hexdigest() == stored.original_sha256
-        assert any(b"sealed too" in note for note in notes) == has_note
+        assert (b"sealed too" in notes_of(tmp_path / f"{name}.mcap", stored)) == has_note
 
 
 @pytest.mark.parametrize("extra", [[], ["--vehicle", str(KEYS / "vehicle/vehicle.pub")]])
@@ -95,67 +85,89 @@ def test_the_stored_classes_read_without_a_key(stored, extra, capsys):
     assert sorted(json.loads(capsys.readouterr().out)["labels"]) == stored.labels
 
 
-def test_the_specification_alone_opens_it(stored):
-    """docs/security.md step by step, with none of PointSec's code."""
-    with AnyReader([Path(stored.bag)]) as bag:
-        connection, _, data = next(bag.messages(bag.topics["/pointsec/protected"].connections))
-        message = bag.deserialize(data, connection.msgtype)
-    envelope = message.envelope.tobytes()
-    stamp = message.header.stamp
-    frame = message.header.frame_id
-    magic, version, readers, first, second = struct.unpack_from("<4sHHII", envelope)
-    assert (magic, version, readers, len(envelope)) == (
-        b"PSEC",
-        stored.version,
-        1,
-        160 + first + second + 64,
-    )
-    boxes = envelope[160 : 160 + first], envelope[160 + first : -64]
-
-    header = struct.pack("<qI", stamp.sec * 10**9 + stamp.nanosec, len(frame)) + frame.encode()
-    digests = b"".join(hashlib.sha256(box).digest() for box in boxes)
+def envelopes(bag):
+    """Each protected message as the specification reads it, with its secret if it has one."""
     vehicle = serialization.load_pem_public_key((KEYS / "vehicle/vehicle.pub").read_bytes())
-    vehicle.verify(envelope[-64:], b"pointsec/1 envelope" + header + envelope[:160] + digests)
-
     identity = serialization.load_pem_private_key((KEYS / "reader/reader.key").read_bytes(), None)
-    suite = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
-    secret = suite.decrypt(envelope[80:160], identity, info=b"pointsec/1 key" + envelope[16:80])
-    box_key, mask_key = (
-        HKDFExpand(hashes.SHA256(), 32, info).derive(secret)
-        for info in (b"pointsec/1 boxes", b"pointsec/1 mask")
-    )
-    bodies = []
-    for number, box in enumerate(boxes):
-        plain = AESGCM(box_key).decrypt(number.to_bytes(12, "little"), box, None)
-        text, body = struct.unpack_from("<II", plain)
-        bodies.append(plain[8 + text : 8 + text + body])
-        if stride := json.loads(plain[8 : 8 + text]).get("stride"):
-            planes = np.frombuffer(zstandard.decompress(bodies[-1]), np.uint8)
-            count, size = len(planes) // stride, 1 if stride % 4 else 4
-            by_byte = planes[: count * stride].reshape(-1, size, count).astype(np.int64)
-            folded = (by_byte << 8 * np.arange(size)[:, None]).sum(1)
-            words = np.where(folded % 2, -(folded + 1) // 2, folded // 2).cumsum(1)
-            bodies[-1] = words.T.astype(f"<u{size}").tobytes() + planes[count * stride :].tobytes()
-    assert hashlib.sha256(bodies[0]).hexdigest() == stored.original_sha256
+    with AnyReader([Path(bag)]) as reader:
+        for connection, _, data in reader.messages():
+            if connection.msgtype.endswith("Protected"):
+                e = spec.check(reader.deserialize(data, connection.msgtype), vehicle)
+                yield connection.topic, e, spec.unwrap(e, identity) if e.wraps else None
 
-    a = safetensors.numpy.load(bodies[1])
-    stream = (
-        Cipher(algorithms.AES(mask_key), modes.CTR(bytes(16)))
-        .encryptor()
-        .update(bytes(a["symbols"].nbytes))
-    )
-    steps = (a["symbols"] - np.frombuffer(stream, "<u2").reshape(a["symbols"].shape)).view("<i2")
-    r = steps * a["ranges"] / 32767
 
-    def linear(name, x):
-        return x @ a[f"flow.{name}.weight"].T + a[f"flow.{name}.bias"]
+def original_of(e, secret):
+    return spec.original(spec.unlock(spec.derive(secret, b"boxes"), 0, e.boxes[0]))
 
-    c = linear("from_code.2", linear("from_code.0", a["codes"]).clip(0))[:, None]
-    d = np.tanh(linear("coupling", (c[..., 6:] + r[..., :1] * a["flow.from_x"]).clip(0)))
-    u = np.concatenate([r[..., :1], (r[..., 1:] - 2 * d[..., 2:]) / np.exp(d[..., :2] / 2)], 2)
-    points = (u - np.tanh(c[..., 3:6])) / np.exp(3 / (1 + np.exp(-c[..., :3]))) * a["radii"] + a[
-        "centres"
+
+def items_of(bag):
+    blocks = (entry[1:] for entry in envelopes(bag) if entry[1].kind == spec.BLOCK and entry[2])
+    return [spec.item(part) for block in blocks for part in spec.parts(*block)]
+
+
+def test_the_specification_alone_opens_it(stored):
+    ((e, secret),) = (rest for topic, *rest in envelopes(stored.bag) if topic.endswith("protected"))
+    assert e.version == stored.version
+    assert hashlib.sha256(original_of(e, secret)[1]).hexdigest() == stored.original_sha256
+    assert_objects(stored, spec.objects(e, secret))
+
+
+def test_the_specification_alone_shows_format_3_whole_and_opens_its_blocks():
+    *messages, (_, end, _) = envelopes(THIRD / "protected.mcap")
+    for topic, source, count in json.loads(end.boxes[0]):
+        numbers = [e.sequence for _, e, _ in messages if e.stream == (topic, source)]
+        assert numbers == list(range(count)) != []
+    table, note, later, *extras, last = items_of(THIRD / "protected.mcap")
+    assert table == last
+    assert table[1]["topics"][0]["definition"] == "\udcff\0"
+    assert table[1]["topics"][note[1][0]]["name"] == "/notes"
+    assert (note[:2], later[:2]) == ((0, (1, START)), (1, (1, START + 1, START - 5, 9)))
+    assert sorted(extras, key=lambda extra: extra[0]) == [
+        (
+            4,
+            {"name": "calibration", "media_type": "text/plain", "log_ns": 1, "create_ns": 2},
+            b"attached",
+        ),
+        (5, {"name": "run", "entries": {"driver": "A"}}, b""),
+        (6, {"custom_data": {"route": "7"}, "ros_distro": "jazzy"}, b""),
+        (7, {"name": "maps/a.txt", "size": 6, "modified_ns": START, "offset": 0}, b"beside"),
     ]
-    assert_objects(
-        stored, np.vstack([p[:count] for p, count in zip(points, a["distinct"], strict=True)])
-    )
+    assert items_of(THIRD / "window.mcap") == [table, later]
+
+
+def test_all_else_of_format_3_comes_back(keys, run, tmp_path):
+    reader = "--keys", keys / "reader"
+    assert run("decrypt", THIRD / "protected.mcap", tmp_path / "out", *reader) == 0
+    assert (tmp_path / "out/maps/a.txt").read_bytes() == b"beside"
+    assert "route: '7'" in (tmp_path / "out/metadata.yaml").read_text()
+    with (tmp_path / "out/out.mcap").open("rb") as file:
+        bag = make_mcap_reader(file)
+        assert [(m.publish_time - START, m.sequence) for *_, m in bag.iter_messages()] == [
+            (0, 0),
+            (-5, 9),
+            (2, 4),
+        ]
+        assert [attachment.data for attachment in bag.iter_attachments()] == [b"attached"]
+        assert next(bag.iter_metadata()).metadata == {"driver": "A"}
+        assert b"\xff\0" in [schema.data for schema in bag.get_summary().schemas.values()]
+    assert run("verify", THIRD / "window.mcap", "--vehicle", keys / "vehicle/vehicle.pub") == 3
+    assert run("decrypt", THIRD / "window.mcap", tmp_path / "window.mcap", *reader) == 0
+    assert b"later" in (tmp_path / "window.mcap").read_bytes()
+
+
+def test_the_cloud_files_of_format_3_come_back(keys, run, tmp_path):
+    """One holds its cloud's very bytes, one stands in for its cloud, and one lies beside it."""
+    expected, found = json.loads((THIRD / "expected.json").read_text())["files"], {}
+    for _, e, secret in envelopes(THIRD / "files.mcap"):
+        if e.kind == spec.SWEEP:
+            description, message, content = original_of(e, secret)
+            if (at := description["file"]["points_at"]) is not None:
+                points = TYPES.deserialize_cdr(message, description["topic"]["type"]).data
+                content = content[:at] + points.tobytes() + content[at:]
+            found[description["file"]["name"]] = hashlib.sha256(content).hexdigest()
+    assert found == expected
+    decrypt = partial(run, "decrypt", THIRD / "files.mcap", "--keys", keys / "reader")
+    assert decrypt(tmp_path / "files", "--as-recorded") == decrypt(tmp_path / "bag") == 0
+    files = (tmp_path / "files").iterdir()
+    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files} == expected
+    assert list(map(len, read_clouds(tmp_path / "bag"))) == [5, 1, 200]
