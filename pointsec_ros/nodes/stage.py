@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Job = Callable[[], Mapping[Topic, Wire]]
+_USUAL_GC_THRESHOLD = 700
 DRIVER_TYPES = installed([POINT_CLOUD, *LIVOX_TYPES])
 _ORIGINALS, _BURST = (topics.PROTECTED, topics.RESTORED), QoSProfile(depth=50)
 
@@ -97,6 +98,7 @@ class Stage(Generic[Kind]):
         for kind in (POINT_CLOUD, PROTECTED, CLASSES, TOTALS):
             TYPES.get_msgdef(kind)  # compiles its serialisers
         gc.freeze()  # or each full collection would pause to look through Torch and Numba
+        gc.set_threshold(_USUAL_GC_THRESHOLD)  # garbage may now hold sweeps
         Health(self.node, lambda: {**self._counts(), **more_counts()}, subscribe())
         self.log.info("ready, listening to %s", self.input)
         with spinning(self.node) as thread:

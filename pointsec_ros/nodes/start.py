@@ -6,6 +6,7 @@ import sys
 import threading
 from importlib import import_module
 
+from pointsec_ros.compute.allocator import collect_garbage_rarely, keep_freed_memory
 from pointsec_ros.compute.threads import limit_threads
 from pointsec_ros.errors import PointSecError
 
@@ -34,10 +35,9 @@ def main(name: str) -> int:
     # Threads spin while they wait for each other, so one that loses its core to the driver or to
     # another node stalls them all. Leave a core free; decrypt_node's little work needs only one.
     limit_threads(1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1))
+    keep_freed_memory()
+    collect_garbage_rarely()
     try:
-        from pointsec_ros.compute.allocator import keep_freed_memory  # NumPy reads the limit
-
-        keep_freed_memory()
         import_module(f"pointsec_ros.nodes.{name}").main()
     except KeyboardInterrupt:
         pass

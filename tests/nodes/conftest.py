@@ -1,10 +1,13 @@
+import json
 import os
 import queue
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -116,17 +119,23 @@ def ip(command):
 
 @pytest.fixture
 def hosts(stack):
-    """Two network namespaces joined by a cable, each with its own /dev/shm, as command prefixes."""
-    names = [f"pointsec_{os.getpid()}_{side}" for side in "ab"]
-    for name in names:
+    return network(stack, 2)
+
+
+def network(stack, count):
+    """Network namespaces on one switch, each with its own /dev/shm, as command prefixes."""
+    switch, *names = [f"pointsec_{os.getpid()}_{number}" for number in range(count + 1)]
+    for name in (switch, *names):
         if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", name]).returncode:
             pytest.skip("making network namespaces needs root and iproute2")
         stack.callback(ip, f"netns delete {name}")
-    ip(f"link add eth0 netns {names[0]} type veth peer name eth0 netns {names[1]}")
+    ip(f"-n {switch} link add switch up type bridge mcast_snooping 0")
     prefixes = []
-    for name, address in zip(names, ADDRESSES, strict=True):
+    for number, name in enumerate(names, 1):
+        ip(f"link add eth0 netns {name} type veth peer name port{number} netns {switch}")
+        ip(f"-n {switch} link set port{number} up master switch")
         for command in (
-            f"addr add {address}/24 dev eth0",
+            f"addr add 10.77.0.{number}/24 dev eth0",
             "link set lo up",
             "link set eth0 up",
             "route add default dev eth0",
@@ -136,3 +145,11 @@ def hosts(stack):
         mount = 'mount --bind "$0" /dev/shm && exec "$@"'
         prefixes.append(["ip", "netns", "exec", name, "sh", "-c", mount, memory])
     return prefixes
+
+
+def overheard(host, awaited, guessed):
+    """The topics that reach a subscriber with static peers, once it has heard the awaited ones."""
+    script = Path(__file__).with_name("eavesdropper.py")
+    command = [*host, sys.executable, script, json.dumps([awaited, guessed])]
+    environment = DEFAULTS | {"ROS_STATIC_PEERS": ";".join(ADDRESSES)}
+    return set(json.loads(subprocess.check_output(command, env=environment)))

@@ -1,6 +1,5 @@
-"""Two network namespaces joined by a cable, and nothing else."""
+"""Two network namespaces on one switch, and nothing else."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from pointsec_ros.nodes.dds.confinement import ALLOW_CLEAR
 from pointsec_ros.nodes.dds.transport import ENOUGH_UDP_BUFFER, largest_udp_buffer
 from pointsec_ros.nodes.tools.processes import NodeProcess
 from pointsec_ros.offline.simulator.drives import drive
-from tests.nodes.conftest import ADDRESSES, DEFAULTS, WAIT
+from tests.nodes.conftest import ADDRESSES, DEFAULTS, WAIT, overheard
 
 POINTSEC = Path(sys.executable).with_name("pointsec")
 
@@ -76,20 +75,10 @@ def test_the_second_host_gets_the_public_topics_and_no_clear_point(
         *(f"/car/pointsec/{name}" for name in ("purified", "restored", "objects")),
     ]
 
-    def listen(host, awaited):
-        command = [
-            *host,
-            sys.executable,
-            Path(__file__).with_name("eavesdropper.py"),
-            json.dumps([awaited, clear]),
-        ]
-        environment = DEFAULTS | {"ROS_STATIC_PEERS": ";".join(ADDRESSES)}
-        return set(json.loads(subprocess.check_output(command, env=environment)))
-
     at_home = [*public, *clear, "/control/points"]
-    assert listen(first, at_home) == set(at_home)
+    assert overheard(first, at_home, clear) == set(at_home)
     abroad = [*public, "/control/points", "/office/pointsec/restored", "/office/pointsec/objects"]
-    assert listen(second, abroad) == set(abroad)
+    assert overheard(second, abroad, clear) == set(abroad)
     assert not any("ERROR" in line for node in nodes for line in node.log)
 
 
