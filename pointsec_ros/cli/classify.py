@@ -70,13 +70,13 @@ def classify(options: Namespace) -> None:
 
 
 def _lines(recording: Recording, options: Namespace) -> Iterator[_Line]:
-    classes, latent = (
-        _public(recording, t, options.topic) for t in (topics.CLASSES, topics.LATENT)
-    )
+    classes = _public(recording, topics.CLASSES, options.topic)
     if options.vehicle:
         if not classes:
             raise RefusedError(f"{recording.name} holds no signed classes")
         return _from_classes(recording, classes, ClassesChecker(options.vehicle))
+    latent = _public(recording, topics.LATENT, options.topic)
+    _refuse_several(recording, latent or classes)
     if classes and (not latent or _has_cells(recording, classes)):
         return _from_classes(recording, classes, lambda _: None)
     if latent:
@@ -91,42 +91,44 @@ def _lines(recording: Recording, options: Namespace) -> Iterator[_Line]:
         raise CloudError(f"{recording.name} discloses no classes: decrypt it first")
     name, perceive = sweep_topic(recording, options.topic), perceiver_for(options, recording)
     return _each(
-        recording, name, lambda r: _Line((cloud := r.cloud()).header, perceive(cloud).labels)
+        recording, [name], lambda r: _Line((cloud := r.cloud()).header, perceive(cloud).labels)
     )
 
 
-def _public(recording: Recording, topic: Topic, wanted: str | None) -> str | None:
-    """The name of a public topic. `wanted` is a LiDAR's namespace, or any of its public topics."""
-    names = [
-        n for n in recording.names(topic.type) if n.endswith(topic.name) and recording.count([n])
-    ]
+def _public(recording: Recording, topic: Topic, wanted: str | None) -> list[str]:
+    """Its name for each LiDAR, or for the one `wanted` by its namespace or a public topic."""
+    names = [name for name in recording.names(topic.type) if name.endswith(topic.name)]
     if wanted:
         namespace = f"/{wanted.strip('/')}/".partition("/pointsec/")[0].rstrip("/")
         names = [name for name in names if name == namespace + topic.name]
+    return [name for name in names if recording.count([name])]
+
+
+def _refuse_several(recording: Recording, names: list[str]) -> None:
     if len(names) > 1:
-        raise CloudError(
-            f"{recording.name} has several LiDARs: choose a --topic from {', '.join(names)}"
-        )
-    return names[0] if names else None
+        choices = ", ".join(names)
+        raise CloudError(f"{recording.name} has several LiDARs: choose a --topic from {choices}")
 
 
-def _has_cells(recording: Recording, name: str) -> bool:
-    messages = (deserialise(CLASSES, record.wire) for record in recording.read([name]))
+def _has_cells(recording: Recording, names: list[str]) -> bool:
+    messages = (deserialise(CLASSES, record.wire) for record in recording.read(names))
     return next((len(message.cell_x) > 0 for message in messages if message.labels), False)
 
 
 def _from_classes(
-    recording: Recording, name: str, check: Callable[[Any], object]
+    recording: Recording, names: list[str], check: Callable[[Any], object]
 ) -> Iterator[_Line]:
     def work(record: Record) -> _Line:
         check(classes := deserialise(CLASSES, record.wire))
         cells = [*zip(classes.cell_x.tolist(), classes.cell_y.tolist(), strict=False)]
         return _Line(Header.of(classes), classes.labels, cells=cells)
 
-    return _each(recording, name, work)
+    return _each(recording, names, work)
 
 
-def _each(recording: Recording, name: str, work: Callable[[Record], Result]) -> Iterator[Result]:
+def _each(
+    recording: Recording, names: list[str], work: Callable[[Record], Result]
+) -> Iterator[Result]:
     """A malformed or altered message is named and left out, and fails the command at its end."""
 
     def attempt(record: Record) -> Result:
@@ -136,7 +138,7 @@ def _each(recording: Recording, name: str, work: Callable[[Record], Result]) -> 
             raise CloudError(str(error)) from error
 
     setbacks = Setbacks(recording.name)
-    yield from setbacks.past(progress(recording, [name]), attempt)
+    yield from setbacks.past(progress(recording, names), attempt)
     fail_if_left_out(setbacks)
 
 
@@ -161,7 +163,8 @@ def _totals_text(totals: RecordedTotals, options: Namespace) -> str:
 
 
 def _counts(recording: Recording, options: Namespace) -> Iterator[Count]:
-    if name := _public(recording, topics.TOTALS, options.topic):
+    if names := _public(recording, topics.TOTALS, options.topic):
+        _refuse_several(recording, names)
         checker = options.vehicle and ClassesChecker(options.vehicle)
 
         def read(record: Record) -> Count:
@@ -171,8 +174,9 @@ def _counts(recording: Recording, options: Namespace) -> Iterator[Count]:
             counts = dict(zip(message.labels, message.counts.tolist(), strict=False))
             return counts, Header.of(message).stamp_ns, origin.session
 
-        return _each(recording, name, read)
-    if options.vehicle or recording.names(PROTECTED):
+        return _each(recording, names, read)
+    latent = _public(recording, topics.LATENT, options.topic)
+    if options.vehicle or latent or (recording.names(PROTECTED) and not options.topic):
         raise RefusedError(f"{recording.name} holds no signed totals: count its clear sweeps")
     return _tracked(recording, options)
 
@@ -190,4 +194,4 @@ def _tracked(recording: Recording, options: Namespace) -> Iterator[Count]:
         stamp_ns = cloud.header.stamp_ns
         return tracker.update_latent(perceive.encode(cloud), stamp_ns).totals, stamp_ns, b""
 
-    return _each(recording, name, work)
+    return _each(recording, [name], work)
