@@ -17,7 +17,7 @@ def read(path: Path, header: Header) -> Cloud:
 
 def _read_npy(path: Path, header: Header) -> Cloud:
     """Records, or rows of x, y, z and further columns."""
-    array = np.load(path, mmap_mode="r")
+    array = np.lib.format.open_memmap(path, "r")  # np.load would take other files for pickles
     check_limits(0, array.nbytes)
     if array.dtype.names and array.ndim <= 2:
         return Cloud.from_records(header, array)
@@ -30,7 +30,7 @@ def _read_npy(path: Path, header: Header) -> Cloud:
 
 
 def _read_npz(path: Path, header: Header) -> Cloud:
-    with np.load(path) as file:
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
         check_limits(0, sum(member.file_size for member in file.zip.infolist()))
         xyz = (file["xyz"] * file["scale"]).astype(np.float32)
         columns = dict(zip("xyz", np.moveaxis(xyz, -1, 0), strict=True))

@@ -70,7 +70,7 @@ class Tracker:
 
     def _warm_up(self) -> None:
         """Compiles or loads the kernels, which the first sweeps would otherwise wait for."""
-        places, ones = np.arange(5) * (1 + 1j), np.ones(5)
+        places, ones = np.arange(5, dtype=complex), np.ones(5)
         poles = Sightings(places, ones, ones, np.zeros(5, np.int32), ones, np.arange(5), None)
         for stamp_ns in range(2):
             self._update(poles, stamp_ns)
