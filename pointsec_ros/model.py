@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.compute import kernels
+from pointsec_ros.compute.batching import Batching
 from pointsec_ros.compute.devices import choose_device
 from pointsec_ros.compute.graphs import Step, graphed_by_column, graphed_by_object
 from pointsec_ros.compute.kernels.cpu.columns import DEPTH, TRAITS
@@ -30,11 +32,10 @@ from pointsec_ros.purify.schedule import Schedule, find_schedule
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.domains import domain_of
 from pointsec_ros.scene.ground import Ground
-from pointsec_ros.scene.objects import Objects, sample_batch
+from pointsec_ros.scene.objects import Findings, Objects, sample_batch
 from pointsec_ros.scene.segmenter import Segmenter
 
 Purify = Callable[[Objects], Tensor]  # from normalised objects to their purified points
-_POINTS_AT_ONCE = {"cpu": 1 << 15, "cuda": 1 << 17}  # memory stays flat however many objects come
 
 
 def unpurified(objects: Objects) -> Tensor:
@@ -57,7 +58,7 @@ class Model(nn.Module):
         self.point_flow = PointFlow(config.code)
         self.register_buffer("part_owners", torch.tensor(config.parts), persistent=False)
         self.digest = ""
-        self._draw, self._half = noise_source(seed), False
+        self._draw, self._batching = noise_source(seed), Batching(config.points)
         self._encoder_graphs: Step | None = None
 
     @property
@@ -72,11 +73,9 @@ class Model(nn.Module):
     def purify(self, points: ArrayLike) -> Floats:
         """(B, N, 3) objects in, purified objects out: point for point, in the same frame."""
         batch, origins = _upload(points, self.device)
-        chosen = self.needing_work(sample_batch(batch, self.config.points))
-        some = batch[chosen]
-        starts = torch.arange(len(some) + 1, device=self.device) * batch.shape[1]
-        batch[chosen] = self.purify_points(some.flatten(0, 1), starts).view(some.shape)
-        return batch.cpu().numpy() + origins
+        starts = torch.arange(len(batch) + 1, device=self.device) * batch.shape[1]
+        purified = self.purify_points(batch.flatten(0, 1), starts).view(batch.shape)
+        return purified.cpu().numpy() + origins
 
     @torch.inference_mode()
     def classify(self, points: ArrayLike) -> Ints:
@@ -114,7 +113,7 @@ class Model(nn.Module):
     def purified(self, objects: Objects, purify: Purify) -> Tensor:
         """The points of `forward` alone, for another classifier or none."""
         normalised, placement = self.domain.normalise(objects)
-        return placement.restore(purify(normalised))
+        return objects.points + (purify(normalised) - normalised.points) * placement.units
 
     def recognise(
         self,
@@ -126,16 +125,12 @@ class Model(nn.Module):
     ) -> Recognition:
         """`chances` (B, classes) is what the segmenter made of the objects, if it proposed them."""
         rows = worth_encoding(objects, chances)
-        some, encoding = self._in_batches(
-            objects[rows], self.purifying(draw) if purify else unpurified
-        )
-        points, encoding = (
-            objects.points.index_copy(0, rows, some),
-            encoding.among(rows, len(objects)),
-        )
+        how = self.purifying(draw) if purify else unpurified
+        points, encoding = self._in_batches(objects[rows], how)
+        encoding = encoding.among(rows, len(objects))
         scores, classes = self.class_logits(encoding.class_scores, chances).softmax(1).max(1)
         return Recognition(
-            points=points,
+            points=objects.points.index_copy(0, rows, points),
             distinct=objects.distinct,
             codes=encoding.codes,
             class_scores=encoding.class_scores,
@@ -153,20 +148,22 @@ class Model(nn.Module):
     def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:
         return (self.segmenter or self.domain.clusters)(xyz, ground)
 
-    def needing_work(self, objects: Objects) -> Tensor:
-        """(B,) bool: the objects that purification would change."""
-        batches = (self.domain.normalise(objects[rows])[0] for rows in self._slices(len(objects)))
-        chosen = [self.schedule.needing_work(self.purifier, batch) for batch in batches]
-        return torch.cat([objects.distinct[:0].bool(), *chosen])
+    def purify_points(
+        self, xyz: Tensor, starts: Tensor, findings: Findings | None = None
+    ) -> Tensor:
+        """Purify objects of any size, point for point: object i is xyz[starts[i]:starts[i + 1]].
 
-    def purify_points(self, xyz: Tensor, starts: Tensor) -> Tensor:
-        """Purify every point of objects that need it: object i is xyz[starts[i]:starts[i + 1]]."""
+        Without `findings`, the schedule judges each patch by itself.
+        """
         rows, distinct = deal_patches(
             xyz, starts, self.config.points, self.config.spread, local=self.domain.local_patches
         )
         purified = torch.empty_like(xyz)
-        for some in self._slices(len(rows)):
-            patches = Objects.without_scene(xyz[rows[some]], distinct[some]).distorted()
+        for some in self._batching.slices(len(rows), self.device):
+            patches = Objects.without_scene(xyz[rows[some]], distinct[some])
+            if findings:
+                owners = torch.bucketize(rows[some, 0].contiguous(), starts[1:].long(), right=True)
+                patches = replace(patches, findings=findings[owners])
             purified[rows[some]] = self.purified(patches, self.purifying())
         return purified
 
@@ -185,22 +182,19 @@ class Model(nn.Module):
     @torch.inference_mode()
     def tune(self, tuning: Tuning) -> None:
         """The purifier becomes no CUDA graph, since its work depends on the data."""
-        self._half = tuning.half
+        self._batching = Batching(self.config.points, tuning.half)
         if tuning.graphs and self.device.type == "cuda":
             self.capture_graphs()
 
     def capture_graphs(self) -> None:
-        size = self.config.points
-        most = sample_batch(torch.randn(self._batch, size, 3, device=self.device), size)
-        with self._precision():
+        count, size = self._batching.size(self.device), self.config.points
+        most = sample_batch(torch.randn(count, size, 3, device=self.device), size)
+        with self._batching.precision(self.device):
             example = most.points, most.distinct, most.context
             self._encoder_graphs = graphed_by_object(self.encoder.step, example)
         if self.segmenter:
             traits = most.points.new_empty((0, TRAITS))
             self.segmenter.graphs = graphed_by_column(self.segmenter.network, traits, DEPTH)
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self._half, cache_enabled=False)
 
     def _encode(self, objects: Objects) -> Encoding:
         if self._encoder_graphs and torch.is_inference_mode_enabled():
@@ -211,17 +205,11 @@ class Model(nn.Module):
     def _in_batches(self, objects: Objects, purify: Purify) -> tuple[Tensor, Encoding]:
         if not objects:
             return objects.points, Encoding.none(self.config, self.device)
-        with self._precision():
-            parts = [self(objects[rows], purify) for rows in self._slices(len(objects))]
+        with self._batching.precision(self.device):
+            batches = self._batching.slices(len(objects), self.device)
+            parts = [self(objects[rows], purify) for rows in batches]
         points, encodings = zip(*parts, strict=True)
         return torch.cat(points), Encoding.join(encodings)
-
-    @property
-    def _batch(self) -> int:
-        return max(1, _POINTS_AT_ONCE[self.device.type] // self.config.points)
-
-    def _slices(self, count: int) -> list[slice]:
-        return [slice(first, first + self._batch) for first in range(0, count, self._batch)]
 
 
 def load_model(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ from pointsec_ros.latent.readings import (
     shared_noise,
     sweep_readings,
 )
-from pointsec_ros.latent.recognition import Recognition
+from pointsec_ros.latent.recognition import Recognition, worth_purifying
 from pointsec_ros.model import load_model
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
 from pointsec_ros.purify.scan_lines import inspect
@@ -100,11 +101,15 @@ class Perceiver:
         xyz, frame = self.unpack(cloud)
         ground, clusters = self.cut_out(xyz)
         objects = self.inspect(xyz, ground, self.sample(xyz, ground, clusters))
-        flagged = self.classify(objects, clusters, purify=False).tampered
-        rows, starts = members_of(clusters, chosen := flagged | self.model.needing_work(objects))
-        purified = self.model.purify_points(xyz[rows], starts)
-        if objects.findings:
-            purified = back_on_lines(xyz, rows, starts, purified, objects.findings[chosen])
+        chosen = worth_purifying(objects, self.classify(objects, clusters), self.model.classes)
+        rows, starts = members_of(clusters, chosen)
+        if objects.findings and len(rows):
+            findings = objects.findings[chosen]
+            everyone = replace(findings, off_lines=chosen[chosen])  # the merely rough ones too
+            purified = self.model.purify_points(xyz[rows], starts, everyone)
+            purified = back_on_lines(xyz, rows, starts, purified, findings)
+        else:
+            purified = self.model.purify_points(xyz[rows], starts)
         moved = download({"rows": rows, "xyz": purified})
         return cloud.with_moved(moved["rows"], frame.leave(moved["xyz"]) if frame else moved["xyz"])
 

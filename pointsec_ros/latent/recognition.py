@@ -11,6 +11,7 @@ from pointsec_ros.latent.encoder import Encoding
 from pointsec_ros.scene.objects import Findings, Objects
 
 _PLAINLY_BACKGROUND = 0.97
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,20 @@ def tampered(findings: Findings | None, classes: Tensor, names: Sequence[str]) -
     """(B,) bool. Foliage is rough by nature, so roughness counts against road users only."""
     if findings is None:
         return torch.zeros_like(classes, dtype=torch.bool)
-    background = names.index(BACKGROUND) if BACKGROUND in names else -1
-    return findings.off_lines | (findings.rough & (classes != background))
+    return findings.off_lines | (findings.rough & (classes != background_of(names)))
+
+
+def worth_purifying(objects: Objects, seen: Recognition, names: Sequence[str]) -> Tensor:
+    """(B,) bool: the objects to purify point for point, and not only in their samples.
+
+    Without scan lines every road user is, since only its dense patches can show distortion.
+    """
+    changed = (seen.points - objects.points).abs().amax((1, 2)) > _ROUNDING
+    return changed | (seen.tampered if objects.findings else seen.classes != background_of(names))
+
+
+def background_of(names: Sequence[str]) -> int:
+    return names.index(BACKGROUND) if BACKGROUND in names else -1
 
 
 def point_components(encoding: Encoding, classes: Tensor, part_owners: Tensor, size: int) -> Tensor:

@@ -20,9 +20,6 @@ class PlaneFitSchedule:
     steps: int  # at most, in each round
     depths: tuple[int, ...]  # for each quartile of the clean data's distortion
 
-    def needing_work(self, _purifier: Purifier, objects: Objects) -> Tensor:
-        return torch.ones_like(objects.distinct, dtype=torch.bool)
-
     def purify(self, purifier: Purifier, objects: Objects, draw: Draw) -> Tensor:
         points, distinct = objects.points, objects.distinct
         packing = packing_for(purifier, points, distinct)

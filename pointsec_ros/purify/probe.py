@@ -22,9 +22,6 @@ _USUAL_SHARE = 0.8
 class ProbeSchedule:
     choices: tuple[DepthSchedule, ...]  # the mildest is first
 
-    def needing_work(self, _purifier: Purifier, objects: Objects) -> Tensor:
-        return torch.ones_like(objects.distinct, dtype=torch.bool)
-
     def purify(self, purifier: Purifier, objects: Objects, draw: Draw) -> Tensor:
         distinct = objects.distinct
         points, shifts = _probe(purifier, objects, draw(objects.points))

@@ -15,37 +15,33 @@ class RoadSchedule:
     """It goes by the scan lines, or where there are none by how far the denoiser moves a point."""
 
     depth: int = 20
-    rounds: int = 3  # at most
     noise: float = 0.15  # of the depth's own, since the distortion is most of the noise already
-    usual_shift: float = 0.006  # metres, by the probe: 19 in 20 clean objects stay below it
-    settled: float = 0.075  # metres: a round that moves the points less than this is the last
-
-    def needing_work(self, purifier: Purifier, objects: Objects) -> Tensor:
-        with torch.no_grad():
-            return self.distortions(purifier, objects) > 1
+    # What calls for each round. Points thrown by 10, 20 and 30 cm are given one, two and three.
+    scatters: tuple[float, ...] = (0, 0.135, 0.165)  # metres, of an object off its lines
+    shifts: tuple[float, ...] = (0.007, 0.025, 0.035)  # metres; few clean objects pass the first
 
     def purify(self, purifier: Purifier, objects: Objects, draw: Draw) -> Tensor:
-        points, some = objects.points, self.needing_work(purifier, objects).nonzero()[:, 0]
-        for _ in range(self.rounds):
-            if not len(some):
+        with torch.no_grad():
+            points, distortions = objects.points, self.distortions(purifier, objects)
+        for bound in self.scatters if objects.findings else self.shifts:
+            if not len(some := (distortions > bound).nonzero()[:, 0]):
                 break
-            before, distinct = points[some], objects.distinct[some]
-            depth = torch.full_like(distinct, self.depth)
-            after = purifier(before, distinct, depth, self.noise * draw(points)[some])
-            points = points.index_copy(0, some, after)
-            some = some[(after - before).norm(dim=2).mean(1) > self.settled]
+            distinct, noise = objects.distinct[some], self.noise * draw(points)[some]
+            purified = purifier(
+                points[some], distinct, torch.full_like(distinct, self.depth), noise
+            )
+            points = points.index_copy(0, some, purified)
         return points
 
     def distortions(self, purifier: Purifier, objects: Objects) -> Tensor:
-        """Above 1 for an object that needs work."""
         if objects.findings:
-            return 2.0 * objects.findings.off_lines
+            return objects.findings.scatter.clamp_min(1e-3) * objects.findings.off_lines
         points, distinct = objects.points, objects.distinct
         probed = purifier(points, distinct, torch.ones_like(distinct), torch.zeros_like(points))
-        return (probed - points).norm(dim=2).mean(1) / self.usual_shift
+        return (probed - points).norm(dim=2).mean(1)
 
     def first_depths(self, _purifier: Purifier, distortions: Tensor, _distinct: Tensor) -> Tensor:
-        return (distortions > 1) * self.depth
+        return (distortions > self.shifts[0]) * self.depth
 
     def calibrate(self, _purifier: Purifier, _clean: Objects) -> None:
         """Nothing is stored: each sweep calibrates itself, and the probe's scale is the metre."""

@@ -113,6 +113,7 @@ def _judged(objects: Objects, lines: _ScanLines, measures: LineMeasures, rise: f
     findings = Findings(
         off_lines=_exceeds(offsets > 1, offsets >= 0, _OFF_LINE_SHARE),
         rough=_exceeds(rough, measures.kinks < _FAR_OFF * allowed, _ROUGH_SHARE),
+        scatter=measures.jumps.nanmean(1).nan_to_num(0),
         sensor_height=lines.view.height + rise,
     )
     # A return of rain or snow, or a spoofed one, stands alone in front of its line.

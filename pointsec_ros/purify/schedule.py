@@ -17,9 +17,6 @@ from pointsec_ros.scene.objects import Objects
 class Schedule(Protocol):
     """One way to estimate distortion, and the rounds that follow. Of normalised objects."""
 
-    def needing_work(self, purifier: Purifier, objects: Objects, /) -> Tensor:
-        """(B,) bool: the objects that `purify` would change."""
-
     def purify(self, purifier: Purifier, objects: Objects, draw: Draw) -> Tensor:
         """(B, N, 3)."""
 

@@ -18,10 +18,13 @@ class Findings:
 
     off_lines: Tensor  # (B,) bool: its points have left the lines
     rough: Tensor  # (B,) bool: its ranges jump along the lines, as those of foliage also do
+    scatter: Tensor  # (B,) metres: the mean change of range from a point to a neighbour
     sensor_height: float = 0  # above the origin
 
     def __getitem__(self, rows: slice | Tensor) -> "Findings":
-        return replace(self, off_lines=self.off_lines[rows], rough=self.rough[rows])
+        return Findings(
+            self.off_lines[rows], self.rough[rows], self.scatter[rows], self.sensor_height
+        )
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,6 @@ class Objects:
 
     def with_points(self, points: Tensor) -> "Objects":
         return replace(self, points=points)
-
-    def distorted(self) -> "Objects":
-        """Marked as if they had all been found off their lines."""
-        marks = torch.ones_like(self.distinct, dtype=torch.bool)
-        return replace(self, findings=Findings(marks, ~marks))
 
     def __len__(self) -> int:
         return len(self.points)

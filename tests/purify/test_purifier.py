@@ -38,16 +38,6 @@ def test_distortion_is_the_mean_distance_from_fitted_planes():
         assert ours == pytest.approx(np.abs(((xyz - means) * normals).sum(1)).mean(), rel=1e-3)
 
 
-def test_rounds_grow_with_distortion():
-    model, calls, rounds = load_model(device="cpu", seed=0), [], []
-    model.purifier.denoiser.register_forward_hook(lambda *_: calls.append(1))
-    for noise in (0.03, 0.15):
-        calls.clear()
-        model.purify_points(full(walls(noise, count=1))[0], torch.tensor([0, 128]))
-        rounds.append(len(calls))
-    assert 1 == rounds[0] < rounds[1]
-
-
 def test_without_scan_lines_the_probe_leaves_a_clean_wall_alone(perceiver):
     clean = walls(0.005)
     np.testing.assert_allclose(perceiver.model.purify(clean), clean, atol=1e-6)

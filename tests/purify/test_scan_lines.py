@@ -117,3 +117,26 @@ def test_dropping_points_keeps_the_order_of_the_rest():
     fewer = objects.without(points.new_tensor([[1, 0, 0, 0, 0, 1], [0, 1] + [0] * 4, [0] * 6]) > 0)
     assert fewer.distinct.tolist() == [4, 2, 6]
     assert fewer.points[..., 0].tolist() == [[1, 2, 3, 4, 1, 2], [0, 2] * 3, [*range(6)]]
+
+
+def test_without_lines_the_probe_finds_thrown_points(perceiver):
+    clean = street(replace(SENSORS[64], scattered=True))
+    rows = road_users(perceiver(clean))
+    attacked, tree = thrown(clean, rows), KDTree(clean[rows])
+    purified = perceiver.purify(Cloud.from_xyz(Header(), attacked)).xyz
+    assert tree.query(purified[rows])[0].mean() < 0.9 * tree.query(attacked[rows])[0].mean()
+
+
+def test_rounds_grow_with_distortion(perceiver, clean):
+    rows, passes, rounds = road_users(perceiver(clean)), [], []
+
+    def count(_denoiser, inputs, _output):
+        passes.append(len(inputs[1].distinct))
+
+    with perceiver.model.purifier.denoiser.register_forward_hook(count):
+        for reach in (0, 0.05, 0.25):
+            passes.clear()
+            perceiver(thrown(clean, rows, reach))
+            rounds.append(sum(passes) / passes[0] if passes else 0)
+    assert rounds[0] == 0
+    assert 1 <= rounds[1] < 1.5 < rounds[2]

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros.clouds.boxes import BACKGROUND
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.latent.recognition import background_of
 from pointsec_ros.offline.attacks import returns
 from pointsec_ros.offline.attacks.freedoms import along_lines, along_rays
 from pointsec_ros.offline.attacks.kinds import KINDS
@@ -36,14 +36,9 @@ def attack_sweep(
 def road_users(perceiver: Perceiver, xyz: Tensor) -> Victims:
     """All that the product takes for road users, with the classes that it gives them."""
     ground, clusters, seen = perceiver.recognise(xyz)
-    chosen = seen.classes != background(perceiver)
+    chosen = seen.classes != background_of(perceiver.model.classes)
     chances = None if clusters.chances is None else clusters.chances[chosen]
     return Victims(xyz, ground, *members_of(clusters, chosen), seen.classes[chosen], chances)
-
-
-def background(perceiver: Perceiver) -> int:
-    classes = perceiver.model.classes
-    return classes.index(BACKGROUND) if BACKGROUND in classes else -1
 
 
 @torch.no_grad()
@@ -63,7 +58,7 @@ def attack(
     if kind == "rain":
         return returns.rain(victims.xyz)
     if kind == "ghost":
-        label = background(perceiver) % len(perceiver.model.classes)
+        label = background_of(classes := perceiver.model.classes) % len(classes)
         ghost = returns.spoof_ghost(victims.xyz, victims.ground, label, budget)
         return shift_points(perceiver, ghost, shifting["rays"], search) if ghost else victims.xyz
     if not len(victims.labels):

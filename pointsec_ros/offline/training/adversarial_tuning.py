@@ -19,7 +19,6 @@ from pointsec_ros.offline.training.batches import Batch, Sampler
 from pointsec_ros.offline.training.loop import optimise
 from pointsec_ros.offline.training.losses import denoising_loss
 from pointsec_ros.offline.training.recipes import Recipe
-from pointsec_ros.purify.road import RoadSchedule
 from pointsec_ros.scene.objects import Findings, Objects
 
 _PACE, _CLASS_WEIGHT = 0.7, 5.0
@@ -40,8 +39,7 @@ class RoadAdversary:
         self._model, self._recipe, self._sampler = model, recipe, sampler
         # Half precision is planned anew for each size of tensor, and here sizes never repeat.
         self._exactly = partial(torch.autocast, model.device.type, enabled=False)
-        purify = model.on(RoadSchedule(rounds=1)).purifying(torch.randn_like)
-        self._purify = self._exactly()(straight_through(purify))
+        self._purify = self._exactly()(straight_through(model.purifying(torch.randn_like)))
 
     def next_batch(self) -> tuple[Batch, Purify]:
         model, recipe = self._model, self._recipe
@@ -53,7 +51,8 @@ class RoadAdversary:
         freedoms = chance.new_tensor(_FREEDOMS).multinomial(count, replacement=True)
         off_lines = chance < _MISTAKEN
         off_lines[:count] = (freedoms == ANYWHERE) & (chance[:count] < recipe.purified_share)
-        objects = replace(batch.objects, findings=Findings(off_lines, torch.zeros_like(off_lines)))
+        findings = Findings(off_lines, torch.zeros_like(off_lines), torch.zeros_like(chance))
+        objects = replace(batch.objects, findings=findings)
         budgets = ROAD_BUDGET * (0.4 + 1.5 * reach[:count]).clamp_max(1.05)
         model.encoder.eval()
         shifts = self._exactly()(attack_samples)(

@@ -11,9 +11,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from pointsec_ros.arrays import Bools, Ints
+from pointsec_ros.latent.recognition import background_of
 from pointsec_ros.offline.attacks.kinds import DESCRIPTIONS
 from pointsec_ros.offline.attacks.road import Search, Victims
-from pointsec_ros.offline.attacks.sweeps import attack, background, road_users
+from pointsec_ros.offline.attacks.sweeps import attack, road_users
 from pointsec_ros.offline.attacks.target import ROAD_BUDGET
 from pointsec_ros.offline.datasets.sweeps import Sweep
 from pointsec_ros.offline.evaluation.intervals import class_mean, share
@@ -158,7 +159,10 @@ def _ghosts(perceiver: Perceiver, streets: Sequence[_Street], search: Search) ->
     for street in streets:
         attacked = attack(perceiver, street.victims, "ghost", ROAD_BUDGET, search)
         if len(rows := (attacked != street.victims.xyz).any(1).nonzero()[:, 0].cpu().numpy()):
-            said, nothing = point_verdicts(perceiver, attacked), (_NO_OBJECT, background(perceiver))
+            said, nothing = (
+                point_verdicts(perceiver, attacked),
+                (_NO_OBJECT, background_of(perceiver.model.classes)),
+            )
             plain, seen = (~np.isin(classes[rows], nothing) for classes in said[:2])
             found.append([v.mean() > 0.5 for v in (plain, seen, seen & ~said.flagged[rows])])
     names = "undefended", "defended", "and not flagged"
