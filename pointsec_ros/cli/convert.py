@@ -77,7 +77,9 @@ def _each_recording(
     outputs = {path: output / (name + ending) for name, path in fleet.items()} or {source: output}
     loose = loose_files(source) if fleet else []
     if loose and job is protect_one:
-        outputs[source], loose = output / (LOOSE + ending), []
+        names = (LOOSE + "_" * count for count in range(len(fleet) + 1))
+        free = next(name for name in names if name not in fleet)
+        outputs[source], loose = output / (free + ending), []
     run_fleet(f"{__name__}:{job.__name__}", portable(options), outputs, ray, device)
     if loose := [path for path in loose if not path.name.startswith(".")]:
         more = f" and {len(loose) - 1} more" * (len(loose) > 1)

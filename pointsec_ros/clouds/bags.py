@@ -12,7 +12,7 @@ from pathlib import Path
 import zstandard
 
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import MAX_MESSAGE, POINT_CLOUD
+from pointsec_ros.clouds.messages import MAX_MESSAGE, POINT_CLOUD, Wire
 from pointsec_ros.clouds.records import (
     CDR,
     BagFacts,
@@ -50,7 +50,7 @@ class BagFiles:
     def in_folder(cls, folder: Path, candidates: list[Path]) -> "BagFiles":
         """Those that its metadata.yaml lists, or without a sound one, all."""
         path, description = folder / metadata.FILE_NAME, None
-        if path.exists() and not (description := metadata.read_description(path)):
+        if path.is_file() and not (description := metadata.read_description(path)):
             _log.warning("%s is damaged: reading the bag's files without it", path)
         listed = description.files if description else []
         wanted = set(map(_plain_name, listed))
@@ -162,10 +162,19 @@ def _records(
                 for number, time_ns, data, publish_ns, sequence in messages:
                     topic = topics.get(number) or unnamed_topic(number)
                     if data[:4] == ZSTD_MAGIC and topic.encoding == CDR:
-                        data = inflate("zstd", data) or data
+                        data = _inflated_message(data, note)
                     yield Record(topic, time_ns, data, publish_ns, sequence)
         except CloudError as error:
             lose(str(error))
+
+
+def _inflated_message(data: Wire, lose: Lose) -> Wire:
+    with suppress(zstandard.ZstdError):
+        stated, plain = zstandard.frame_content_size(data), inflate("zstd", data)
+        if stated == len(plain) or (stated < 0 and plain):
+            return plain
+    lose("a compressed message is damaged, and is kept as it is")
+    return data
 
 
 def _extras(parts: list[_Part], description: metadata.Description, lose: Lose) -> Iterator[Extra]:

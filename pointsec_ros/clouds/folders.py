@@ -9,7 +9,7 @@ from pointsec_ros.clouds.bags import is_bag_file
 from pointsec_ros.clouds.files import natural_order
 from pointsec_ros.clouds.records import FilePiece, Lose
 from pointsec_ros.clouds.staging import DRAFT
-from pointsec_ros.clouds.storage.metadata import FILE_NAME
+from pointsec_ros.clouds.storage.metadata import FILE_NAME, read_description
 
 _PIECE = 1 << 20
 
@@ -24,7 +24,9 @@ def is_bag_folder(folder: Path) -> bool:
     own = re.compile(
         rf"({re.escape(folder.resolve().name)}|rosbag2_[\d_-]+)(_\d+)?\.(mcap|db3)(\.zstd)?"
     )
-    return (folder / FILE_NAME).exists() or (bool(names) and all(map(own.fullmatch, names)))
+    if (folder / FILE_NAME).is_file():  # a data set of cloud files may have one of its own
+        return bool(names or read_description(folder / FILE_NAME))
+    return bool(names) and all(map(own.fullmatch, names))
 
 
 def recordings_in(folder: Path) -> dict[str, Path]:

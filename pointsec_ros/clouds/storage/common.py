@@ -6,7 +6,8 @@ import mmap
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
 import lz4.frame
@@ -49,6 +50,40 @@ class Span(NamedTuple):
 
 def ignore(_: str) -> None:
     """For a pass over a file whose damage another pass names."""
+
+
+@dataclass
+class Index:
+    """What a finished file says of itself."""
+
+    counts: Counter[int] = field(default_factory=Counter)
+    chunk_channels: dict[int, set[int]] = field(default_factory=dict)  # by each chunk's start
+
+    def select(
+        self,
+        records: Callable[[Lose], Iterator[Span]],
+        messages_in: Callable[[Span, Lose], list[Message]],
+        wanted: Collection[int] | None,
+        lose: Lose,
+    ) -> Iterator[Message]:
+        """Skips the chunks that hold nothing wanted, and notices messages that went missing."""
+        found, losses = Counter[int](), []
+
+        def note(loss: str) -> None:
+            losses.append(loss)
+            lose(loss)
+
+        for span in records(note):
+            held = self.chunk_channels.get(span.start)
+            if held and wanted is not None and held.isdisjoint(wanted):
+                continue
+            messages = [m for m in messages_in(span, note) if wanted is None or m[0] in wanted]
+            found.update(map(itemgetter(0), messages))
+            yield from sorted(messages, key=itemgetter(1))
+        missing = self.counts - found
+        count = sum(missing[number] for number in (missing if wanted is None else wanted))
+        if count and not losses:
+            lose(f"{count} message(s) that its index lists are not in it")
 
 
 def count_by_reading(messages: Callable[[None, Lose], Iterator[Message]]) -> Counter[int]:

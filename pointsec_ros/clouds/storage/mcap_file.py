@@ -7,7 +7,6 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from operator import itemgetter
 from typing import IO, Any
 
 from mcap import records
@@ -18,6 +17,7 @@ from mcap.opcode import Opcode
 from pointsec_ros.clouds.messages import Wire
 from pointsec_ros.clouds.records import Attachment, Lose, Metadata, Topic
 from pointsec_ros.clouds.storage.common import (
+    Index,
     Message,
     Searchable,
     Span,
@@ -82,8 +82,7 @@ class _Reader:
         )
         self.channels: dict[int, records.Channel] = {}
         self._schemas: dict[int, records.Schema] = {}
-        self._chunk_channels: dict[int, set[int]] = {}
-        self._stated_counts = Counter[int]()
+        self._index = Index()
         self._is_chunked = False
 
     def _read(self, start: int, end: int) -> bytes:
@@ -112,25 +111,25 @@ class _Reader:
         with suppress(*_MALFORMED, CloudError):
             summary = memoryview(self._read(start, self.stop + _FOOTER.size - 4))
             if checksum in (0, zlib.crc32(summary)):
-                counts = self._note_summary(summary[: self.stop - start])
+                index = self._note_summary(summary[: self.stop - start])
                 schemas = {channel.schema_id for channel in self.channels.values()} - {0}
-                if counts.keys() <= self.channels.keys() and schemas <= self._schemas.keys():
-                    self._stated_counts = counts
-        return self._stated_counts
+                if index.counts.keys() <= self.channels.keys() and schemas <= self._schemas.keys():
+                    self._index = index
+        return self._index.counts
 
-    def _note_summary(self, summary: memoryview) -> Counter[int]:
-        counts, held = Counter[int](), {}
+    def _note_summary(self, summary: memoryview) -> Index:
+        index = Index()
         while summary:
             opcode, size = _RECORD.unpack_from(summary)
             body, summary = summary[_RECORD.size :][:size], summary[_RECORD.size :][size:]
             self._note(opcode, body)
             if opcode == Opcode.STATISTICS:
-                counts.update(_parse(records.Statistics, body).channel_message_counts)
+                index.counts.update(_parse(records.Statistics, body).channel_message_counts)
             elif opcode == Opcode.CHUNK_INDEX:
-                index = _parse(records.ChunkIndex, body)
-                held[index.chunk_start_offset] = set(index.message_index_offsets)
-        self._chunk_channels, self._is_chunked = held, bool(held)
-        return counts
+                chunk = _parse(records.ChunkIndex, body)
+                index.chunk_channels[chunk.chunk_start_offset] = set(chunk.message_index_offsets)
+                self._is_chunked = True
+        return index
 
     def _note(self, opcode: int, body: memoryview) -> None:
         if opcode == Opcode.SCHEMA:
@@ -159,12 +158,11 @@ class _Reader:
             tuple(rest.items()),
         )
 
-    def _records(self, lose: Lose) -> Iterator[tuple[int, Span]]:
+    def _records(self, lose: Lose) -> Iterator[Span]:
         for span in spans(self._file, self.start, self.stop, self._measure, self._search, lose):
-            opcode = self._opcode(span)
-            if opcode == Opcode.DATA_END and span.end - span.start <= _RECORD.size + 4:
+            if span.end - span.start <= _RECORD.size + 4 and self._opcode(span) == Opcode.DATA_END:
                 return
-            yield opcode, span
+            yield span
 
     def _measure(self, at: int) -> int | None:
         head = self._read(at, at + _LONGEST_CHUNK_HEADER)
@@ -196,30 +194,13 @@ class _Reader:
         return None
 
     def messages(self, wanted: Collection[int] | None, lose: Lose) -> Iterator[Message]:
-        found = Counter[int]()
-        losses: list[str] = []
+        return self._index.select(self._records, self._messages_in, wanted, lose)
 
-        def note(loss: str) -> None:
-            losses.append(loss)
-            lose(loss)
-
-        for opcode, span in self._records(note):
-            held = self._chunk_channels.get(span.start)
-            if held and wanted is not None and held.isdisjoint(wanted):
-                continue
-            for message in self._messages_in(opcode, span, note):
-                if wanted is None or message[0] in wanted:
-                    found[message[0]] += 1
-                    yield message
-        missing = self._stated_counts - found
-        count = sum(missing[number] for number in (missing if wanted is None else wanted))
-        if count and not losses:
-            lose(f"{count} message(s) that its summary lists are not in it")
-
-    def _messages_in(self, opcode: int, span: Span, lose: Lose) -> list[Message]:
+    def _messages_in(self, span: Span, lose: Lose) -> list[Message]:
+        opcode = self._opcode(span)
         try:
             if opcode == Opcode.CHUNK:
-                return sorted(self._chunk(span, lose), key=itemgetter(1))
+                return self._chunk(span, lose)
             if opcode in (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.MESSAGE) and not span.is_cut:
                 messages, is_whole = self._unpack(memoryview(self._read(span.start, span.end)))
                 if not is_whole:
@@ -276,7 +257,8 @@ class _Reader:
         return messages, is_whole
 
     def extras(self, lose: Lose) -> Iterator[Attachment | Metadata]:
-        for opcode, span in self._records(ignore):
+        for span in self._records(ignore):
+            opcode = self._opcode(span)
             try:
                 if opcode == Opcode.METADATA and not span.is_cut:
                     metadata = _parse(records.Metadata, self._body(span))

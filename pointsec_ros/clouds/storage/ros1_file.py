@@ -6,12 +6,13 @@ import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from operator import itemgetter
+from functools import partial
 from typing import IO
 
 from pointsec_ros.clouds.messages import MAX_MESSAGE, Wire
 from pointsec_ros.clouds.records import ROS1, Lose, Topic
 from pointsec_ros.clouds.storage.common import (
+    Index,
     Message,
     Searchable,
     Span,
@@ -51,7 +52,7 @@ class _Reader:
             raise ValueError("it is encrypted")
         self.stop: int | None = None  # an unfinished bag's end is unknown
         self.topics: dict[int, Topic] = {}
-        self._stated_counts = Counter[int]()
+        self._index = Index()
 
     def _read(self, start: int, end: int) -> bytes:
         self._file.seek(start)
@@ -66,18 +67,18 @@ class _Reader:
 
     def read_index(self) -> Counter[int]:
         """The number of messages of each connection. Nothing, if the file must be read to know."""
-        index, counts, chunks = _number(self._header[b"index_pos"]), Counter[int](), 0
-        if not 0 < index <= self._size:
-            return counts
+        start, index = _number(self._header[b"index_pos"]), Index()
+        if not 0 < start <= self._size:
+            return index.counts
         with suppress(*_MALFORMED, CloudError):
-            for fields, data in _records(self._read(index, self._size)):
+            for fields, data in _records(self._read(start, self._size)):
                 self._note(fields, data)
                 if fields[b"op"] == _CHUNK_INFO:
-                    counts.update(dict(_TWO_NUMBERS.iter_unpack(data)))
-                    chunks += 1
-            if chunks == _number(self._header[b"chunk_count"]):
-                self.stop, self._stated_counts = index, counts
-        return self._stated_counts
+                    index.counts.update(held := dict(_TWO_NUMBERS.iter_unpack(data)))
+                    index.chunk_channels[_number(fields[b"chunk_pos"])] = set(held)
+            if len(index.chunk_channels) == _number(self._header[b"chunk_count"]):
+                self.stop, self._index = start, index
+        return self._index.counts
 
     def _note(self, fields: Fields, data: Wire) -> None:
         if fields[b"op"] == _CONNECTION and _number(fields[b"conn"]) not in self.topics:
@@ -104,18 +105,8 @@ class _Reader:
         return next((at for at in starts if self._measure(at)), None)
 
     def messages(self, wanted: Collection[int] | None, lose: Lose) -> Iterator[Message]:
-        found, losses = 0, []
-
-        def note(loss: str) -> None:
-            losses.append(loss)
-            lose(loss)
-
-        for span in spans(self._file, len(_MAGIC), self.stop, self._measure, self._search, note):
-            messages = self._chunk(span, note)
-            found += len(messages)
-            yield from (m for m in messages if wanted is None or m[0] in wanted)
-        if (count := self._stated_counts.total() - found) > 0 and not losses:
-            lose(f"{count} message(s) that its index lists are not in it")
+        records = partial(spans, self._file, len(_MAGIC), self.stop, self._measure, self._search)
+        return self._index.select(records, self._chunk, wanted, lose)
 
     def _chunk(self, span: Span, lose: Lose) -> list[Message]:
         """The messages before any damage."""
@@ -141,7 +132,7 @@ class _Reader:
         except _MALFORMED:
             if not span.is_cut:
                 lose(f"a chunk is damaged, at byte {span.start}")
-        return sorted(messages, key=itemgetter(1))
+        return messages
 
 
 def _records(data: Wire) -> Iterator[tuple[Fields, Wire]]:
