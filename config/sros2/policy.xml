@@ -21,9 +21,9 @@
             <service>~/*</service>
           </services>
         </profile>
-        <profile ns="/" node="pointsec_ingress">
+        <profile ns="/protect_node" node="pointsec_ingress">
           <topics subscribe="ALLOW">
-            <topic>points</topic>
+            <topic>/points</topic>
             <topic>/tf_static</topic>
           </topics>
           <topics publish="ALLOW">
@@ -69,9 +69,9 @@
             <service>~/*</service>
           </services>
         </profile>
-        <profile ns="/" node="pointsec_ingress">
+        <profile ns="/decrypt_node" node="pointsec_ingress">
           <topics subscribe="ALLOW">
-            <topic>pointsec/protected</topic>
+            <topic>/pointsec/protected</topic>
             <topic>/clock</topic>
           </topics>
           <topics publish="ALLOW">

@@ -1,8 +1,6 @@
 """Protected messages in; the original sweep and its purified objects out, on this host only."""
 
-import os
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -13,6 +11,7 @@ from pointsec_ros.nodes.dds.confinement import DISCOVERY_SERVER
 from pointsec_ros.nodes.dds.ingress import Ingress
 from pointsec_ros.nodes.dds.mailbox import Backlog
 from pointsec_ros.nodes.dds.relay import Task
+from pointsec_ros.nodes.dds.session import ros_home
 from pointsec_ros.nodes.dds.transport import STARTING_ENVIRONMENT, is_confined, stay_on_host
 from pointsec_ros.nodes.settings import DecryptSettings
 from pointsec_ros.nodes.stage import Job, Stage, stage
@@ -37,7 +36,7 @@ def main() -> None:
         settings, this.jobs = this.settings, Backlog()
         keys = ReaderKeys.load(settings.keys)  # before Torch, so that a mistake shows at once
         signers = choose_vehicles(keys.vehicles, settings.vehicle)
-        state = _state_file(f"{this.node.get_fully_qualified_name()} {this.input}")
+        state = ros_home() / "pointsec" / (quote(f"{this.name} {this.input}", safe="") + ".json")
         guard = None if settings.allow_replay else ReplayGuard(state, settings.max_age)
         follower = Follower(settings.stream or this.input, signers, settings.max_age, guard)
         if is_confined() and STARTING_ENVIRONMENT.get(DISCOVERY_SERVER):
@@ -57,7 +56,9 @@ def main() -> None:
         def receive(_: str, wire: bytes) -> None:
             this.admit(partial(check, wire), len(wire))
 
-        with Ingress(Task(this.input, [PROTECTED], host_only=False), receive, this.lose) as ingress:
+        with Ingress(
+            Task(this.name, this.input, [PROTECTED], host_only=False), receive, this.lose
+        ) as ingress:
             from pointsec_ros.compute.devices import choose_device
             from pointsec_ros.latent.objects import warm_up
 
@@ -80,8 +81,3 @@ def _restore(
     watched = [topic for topic in annotations.TOPICS if this.is_heard(topic)]
     drawn = {topics.OBJECTS: annotations.drawable(objects).to_wire()}
     return drawn | annotations.annotate(watched, message, objects)
-
-
-def _state_file(owner: str) -> Path:
-    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
-    return home / "pointsec" / f"{quote(owner, safe='')}.json"

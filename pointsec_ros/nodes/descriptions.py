@@ -6,7 +6,7 @@ DESCRIPTIONS = {
     "disclose": "what is public: none, class or position",
     "objects_only": "leave the original sweeps out for good",
     "remote_driver": "take clouds from other hosts too, any of which can then have its own signed",
-    "vehicle": "the fingerprint of the one vehicle to believe (default: any trusted one, in turn)",
+    "vehicle": "the fingerprint of the one vehicle to believe, among those that are trusted",
     "stream": "the topic that the vehicle published on, if it has been renamed since",
     "allow_replay": "accept old messages, as from a bag",
     "max_age": "seconds for which a message counts as live",

@@ -46,7 +46,11 @@ def main() -> None:
             return {name: getattr(lanes, name) for name in ("published", "dropped", "classified")}
 
         task = Task(
-            this.input, DRIVER_TYPES, host_only, resolve(this.node, static_transforms.TOPIC)
+            this.name,
+            this.input,
+            DRIVER_TYPES,
+            host_only,
+            resolve(this.node, static_transforms.TOPIC),
         )
         outputs = [topics.PROTECTED, *(_DISCLOSED if settings.disclose != "none" else ())]
         with Ingress(task, receive, lose) as ingress:

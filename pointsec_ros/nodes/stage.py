@@ -44,6 +44,7 @@ class Stage(Generic[Kind]):
         self.log.addHandler(RosLog(node))
         self.log.setLevel(logging.INFO)
         self.settings = declare(node, kind)
+        self.name: str = node.get_fully_qualified_name()
         self.input = resolve(node, self.settings.topic)
         self.jobs: Backlog[Job] = Mailbox()
         self.received = self.lost = self._published = self._failed = self._turned_away = 0

@@ -29,6 +29,8 @@ def _interrupt(*_: object) -> None:
 def main(name: str) -> int:
     for number in _SIGNALS:
         signal.signal(number, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _interrupt)
     sys.unraisablehook = lambda failure: (
         None if failure.exc_type is KeyboardInterrupt else sys.__unraisablehook__(failure)
     )

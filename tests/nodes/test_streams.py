@@ -9,11 +9,11 @@ import time
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.serialization import serialize_message
 from std_msgs.msg import String
 
+from pointsec_ros import read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.clouds.records import POINTS, Record
@@ -27,7 +27,17 @@ from pointsec_ros.seal.envelope import Kind, check_envelope
 from pointsec_ros.seal.keyring import make_reader, trust
 from pointsec_ros.seal.keys import ReaderKeys, VehicleKeys
 from pointsec_ros.seal.restoration import Restoration
+from pointsec_ros.seal.streams import Session
 from tests.nodes.conftest import WAIT, stamped
+
+
+def live(vehicle, perceiver):
+    stream = Session(vehicle, live=True).stream(topics.PROTECTED.name)
+    return Protector(vehicle, perceiver, stream=stream)
+
+
+def as_recorded(published):
+    return [Record(t, n, wire) for n, sent in enumerate(published) for t, wire in sent.items()]
 
 
 def test_a_burst_on_the_slow_schedule_comes_back_whole_and_its_end_is_signed(
@@ -58,11 +68,11 @@ def test_a_burst_on_the_slow_schedule_comes_back_whole_and_its_end_is_signed(
 
 
 def test_late_objects_follow_their_sweep_and_losses_are_signed(
-    vehicle, reader, perceiver, sweeps, monkeypatch
+    vehicle, reader, perceiver, sweeps, monkeypatch, keys, write, run, tmp_path, capsys
 ):
     published, records = [], [Record.of(cloud) for cloud in sweeps]
     monkeypatch.setattr(Backlog.__init__, "__defaults__", (int(2.5 * len(records[0].wire)),))
-    lanes = Lanes(Protector(vehicle, perceiver), published.append)
+    lanes = Lanes(live(vehicle, perceiver), published.append)
     for record in records:  # the third finds no room
         lanes.receive(record)
     lanes.lose(4)
@@ -84,22 +94,31 @@ def test_late_objects_follow_their_sweep_and_losses_are_signed(
     assert topics.CLASSES in published[2]
     assert (end.kind, end.envelope.facts.lost) == (Kind.END, 5)
 
+    bag = write(tmp_path / "live.mcap", as_recorded(published))
+    run("verify", bag, "--vehicle", keys / "vehicle/vehicle.pub")
+    assert "lost 5" in capsys.readouterr().out
+    run("decrypt", bag, tmp_path / "restored", "--keys", keys / "reader")
+    restored = [cloud.to_wire() for cloud in read_clouds(tmp_path / "restored")]
+    assert restored == [record.wire for record in records[:2]]
+
 
 def test_objects_found_in_time_share_their_sweeps_message(
-    vehicle, reader, perceiver, sweeps, monkeypatch
+    vehicle, reader, perceiver, sweeps, monkeypatch, keys, write, run, tmp_path
 ):
     monkeypatch.setattr("pointsec_ros.nodes.lanes._PATIENCE", WAIT)
     published, sent = [], threading.Event()
-    with Lanes(Protector(vehicle, perceiver), lambda p: (published.append(p), sent.set())) as lanes:
+    with Lanes(live(vehicle, perceiver), lambda p: (published.append(p), sent.set())) as lanes:
         lanes.receive(Record.of(sweeps[0]))
         lanes.perceive_next(WAIT)
         assert sent.wait(WAIT)
     message = Restoration(reader, published[0][topics.PROTECTED])
     assert (message.has_original, message.has_objects, len(published)) == (True, True, 2)
+    bag = write(tmp_path / "live.mcap", as_recorded(published))
+    assert run("verify", bag, "--vehicle", keys / "vehicle/vehicle.pub") == 0
 
 
 def test_a_fleets_reader_tells_its_streams_apart(
-    bench, keys, other_keys, vehicle, perceiver, sweeps, tmp_path
+    bench, keys, other_keys, vehicle, perceiver, sweeps, tmp_path, monkeypatch
 ):
     fleet, rival = tmp_path / "fleet", VehicleKeys.load(other_keys / "vehicle")
     make_reader(fleet)
@@ -107,7 +126,7 @@ def test_a_fleets_reader_tells_its_streams_apart(
     trust(fleet, other_keys / "vehicle/vehicle.pub")
     readers = [ReaderKeys.load(fleet).identities[0].public_key()]
     own, rival = (replace(signer, readers=readers) for signer in (vehicle, rival))
-    (tmp_path / "pointsec").write_text("ROS_HOME cannot be written to")
+    monkeypatch.setenv("ROS_HOME", "/dev/null/cannot be written")
     node = bench.start("decrypt_node", keys=fleet, max_age=600)
     restored, wire = bench.hear(topics.RESTORED), bench.publisher(topics.PROTECTED, 50)
     signers = bench.hear("pointsec/signer", DiagnosticArray)
@@ -140,20 +159,25 @@ def test_objects_in_map_coordinates_can_be_drawn():
     assert drawn.column("y64") == xyz[0, 1]
 
 
-@pytest.mark.parametrize("fault", ["wrong type", "ROS_DISCOVERY_SERVER is set"])
-def test_the_node_and_doctor_name_the_cause_of_silence(fault, bench, keys, monkeypatch):
-    if fault == "wrong type":
-        bench.node.create_publisher(String, "points", 5)
-    else:
-        monkeypatch.setenv("ROS_DISCOVERY_SERVER", "127.0.0.1:11811")
-    node = NodeProcess("protect_node", bench.namespace, {"keys": keys / "vehicle"}, os.environ)
-    bench.stack.enter_context(node)
+def test_the_node_and_doctor_name_the_cause_of_silence(bench, keys):
+    bench.node.create_publisher(String, "text", 5)
+    environment = os.environ | {"ROS_DISCOVERY_SERVER": "127.0.0.1:11811"}
     code = "import sys; from pointsec_ros.nodes.tools.checkup import check_ros;"
     code += "print(*check_ros(sys.argv[1]))"
-    told = subprocess.check_output([sys.executable, "-c", code, f"{bench.namespace}/points"])
-    assert fault in told.decode()
-    node.wait_for(fault)
-    assert not any("sysctl" in line for line in node.log)
+    causes = {"text": "wrong type, std_msgs/msg/String", "points": "ROS_DISCOVERY_SERVER is set"}
+    nodes = {
+        topic: NodeProcess(
+            "protect_node", bench.namespace, {"keys": keys / "vehicle", "topic": topic}, environment
+        )
+        for topic in causes
+    }
+    for node in nodes.values():
+        bench.stack.enter_context(node)
+    for topic, cause in causes.items():
+        command = [sys.executable, "-c", code, f"{bench.namespace}/{topic}"]
+        assert cause in subprocess.check_output(command, env=environment, text=True)
+        nodes[topic].wait_for(cause)
+        assert not any("sysctl" in line for line in nodes[topic].log)
 
 
 def test_sweeps_wait_for_a_stalled_node(bench, keys, sweeps):

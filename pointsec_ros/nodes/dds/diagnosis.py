@@ -10,7 +10,7 @@ from pointsec_ros.nodes.dds.survey import Source, Survey
 from pointsec_ros.nodes.dds.transport import STARTING_ENVIRONMENT, middleware
 
 CONFINE = "start the driver with 'pointsec confine COMMAND', or with vehicle.launch.py's driver:="
-LOSS_REMEDY = f"run 'sysctl -w net.core.rmem_max=16777216' and restart, or {CONFINE}"
+_ENLARGE_BUFFERS = "run 'sysctl -w net.core.rmem_max=16777216' and restart"
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,15 @@ class Diagnosis:
     host_only: bool  # whether the listener is confined
     outside: Survey  # by a process that faces the network, where there is one
 
+    @property
+    def loss_remedy(self) -> str:
+        return f"{_ENLARGE_BUFFERS}, or {CONFINE}" if self.host_only else _ENLARGE_BUFFERS
+
     def why_silent(self) -> str:
         if any(source.kind in self.kinds for source in self.heard.sources):
             return (
-                f"It has a publisher. If that is sending, all is lost in transport: {LOSS_REMEDY}"
+                "It has a publisher. If that is sending, all is lost in transport: "
+                + self.loss_remedy
             )
         sources = [*self.heard.sources, *self.outside.sources]
         if any(source.kind in self.kinds for source in sources):
@@ -41,6 +46,8 @@ class Diagnosis:
                 f"{DISCOVERY_SERVER} is set, and a program that uses the server cannot be heard on "
                 f"the host-only transport: {CONFINE}"
             )
+        if not is_cloud_type(self.kinds[0]):
+            return f"Topics of its type: {', '.join(self.heard.alternatives) or 'none'}"
         return f"Cloud topics: {', '.join(self.cloud_topics()) or 'none'}"
 
     def cloud_topics(self) -> list[str]:

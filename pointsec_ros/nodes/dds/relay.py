@@ -26,6 +26,7 @@ _DEPTH = 100  # all publishers share it, so a burst, of sweeps or of forgeries, 
 
 
 class Task(NamedTuple):
+    parent: str  # the node's full name, under which the child's own stands
     topic: str
     kinds: Sequence[str]
     host_only: bool
@@ -55,7 +56,9 @@ def main() -> None:
         try:
             (stay_on_host if task.host_only else face_network)(only_listens=True)
             clear_dead_segments()
-            with ros_node("pointsec_ingress", start_parameter_services=False) as node:
+            with ros_node(
+                "pointsec_ingress", namespace=task.parent, start_parameter_services=False
+            ) as node:
                 if parent.recv(1):  # a subscriber tells drivers and players that the node is ready
                     _forward(node, task, parent)
         except PointSecError as error:

@@ -1,9 +1,13 @@
 """ROS running in the background, so that the main thread is free for the work and for signals."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import rclpy
@@ -30,11 +34,28 @@ def every(node: Node, seconds: float, action: Callable[[], None]) -> None:
     node.create_timer(seconds, action, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
+def ros_home() -> Path:
+    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+
+
+def _arguments() -> list[str]:
+    """ROS does not start if it cannot make its log file, and a vehicle's disk may be read-only."""
+    logs = Path(os.environ.get("ROS_LOG_DIR") or ros_home() / "log").expanduser()
+    try:
+        logs.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=logs).close()
+    except OSError:
+        return [*sys.argv, "--ros-args", "--disable-external-lib-logs"]
+    return sys.argv
+
+
 @contextmanager
 def ros_node(name: str, **options: Any) -> Iterator[Node]:
     context = rclpy.Context()
     try:
-        rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(
+            args=_arguments(), context=context, signal_handler_options=SignalHandlerOptions.NO
+        )
     except RuntimeError as error:  # such as a parameter file that it cannot parse
         raise PointSecError(" ".join(str(error).partition(", at ")[0].split())) from None
     try:

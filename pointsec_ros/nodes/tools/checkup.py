@@ -52,7 +52,8 @@ class _Trial:
     def __init__(self, node: Node, topic: str, *, host_only: bool) -> None:
         self._count = self._lost = 0
         self._last: tuple[str, bytes] | None = None
-        with Ingress(Task(topic, DRIVER_TYPES, host_only), self._receive, self._lose) as ingress:
+        task = Task(node.get_fully_qualified_name(), topic, DRIVER_TYPES, host_only)
+        with Ingress(task, self._receive, self._lose) as ingress:
             ingress.start()
             time.sleep(_LISTENING)
             outside, domain = Survey.of(node, topic, DRIVER_TYPES), node.context.get_domain_id()
