@@ -64,6 +64,7 @@ setup(
             "pypcd4>=1.5",
             "pytest>=8.3",
             "pytest-xdist>=3.6",
+            "pyyaml>=6.0.1",
             "ruff>=0.14",
             "types-psutil>=6",
             "types-tqdm>=4.66",

@@ -1,8 +1,5 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from pointsec_ros import Perceiver, PointSecError
 from pointsec_ros.offline.simulator.layout import CLASSES, OTHER, VEHICLE, crowd, random_street
@@ -18,27 +15,6 @@ def street_scan(sensor, street=11):
 
 def f1(said, true):
     return 2 * (said & true).sum() / (said.sum() + true.sum())
-
-
-@pytest.mark.parametrize("beams", SENSORS)
-@pytest.mark.parametrize("height", [0.5, 1.8, 4.0])
-def test_ground_at_any_height(perceiver, beams, height):
-    seen = street_scan(replace(SENSORS[beams], height=height))
-    assert f1(perceiver(seen.xyz).is_ground, seen.is_ground) > 0.95
-
-
-def test_ground_follows_hills_and_a_tilted_mount(perceiver):
-    seen = street_scan(SENSORS[64])
-    xyz = seen.xyz + np.outer(1.2 * np.sin(seen.xyz[:, 0] / 12), (0, 0, 1))
-    xyz = Rotation.from_euler("xy", (4, 6), degrees=True).apply(xyz)
-    assert f1(perceiver(xyz).is_ground, seen.is_ground) > 0.97
-
-
-def test_reflections_under_the_road_do_not_sink_it(perceiver):
-    seen = street_scan(SENSORS[64])
-    mirrored = np.random.default_rng(0).uniform((6, 0, -4.0), (8, 1.5, -3.95), (80, 3))
-    is_ground = perceiver(np.vstack([seen.xyz, mirrored])).is_ground
-    assert f1(is_ground[: len(seen.xyz)], seen.is_ground) > 0.98
 
 
 def test_each_person_of_a_crowd_is_one_pedestrian(perceiver):

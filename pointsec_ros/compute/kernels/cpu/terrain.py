@@ -23,12 +23,15 @@ FLAT, FLAT_SLOPE = 0.1, 0.15  # a level's thickness, in metres and for each metr
 HEADROOM = 15  # layers above a level that must be all but empty
 CLUTTER = 0.1  # the points allowed there, as a share of the level's
 FULL_SUPPORT = 8.0  # points
+SHEET = 0.25  # of the points of a cell's lowest level, for a second one to count
 SOLID = 0.35  # a cell's foot is its lowest layer that is this full, against its fullest
 
 OVERHEAD = 0.3  # a level this high above the sensor may be a ceiling
 RUN_LENGTH, RUN_SLACK, RUN_SLOPE = 3.0, 0.08, 0.25  # longer than a car's roof
-NEAREST_RUN, LONGEST_RUN = 4.0, 20.0  # metres: a run's vote grows up to these
-LONE_VOTE = 1e-6  # of a sector that has no run, as in a small room
+NEAREST_RUN, LONGEST_RUN = 4.0, 9.0  # metres: near, long runs count most
+MEETING, ONE_SIDED_VOTE = 0.3, 0.05  # a road meets the run on the sensor's other side; roofs do not
+BODY_RANGE, BODY_DEPTH, BODY_VOTE = 2.5, 0.45, 0.02  # so close a run may be a bus's own roof
+LONE_VOTE = 1e-7  # of a sector that has no run, as in a small room
 BASE_ROUNDS, BASE_FIT, BASE_STIFFNESS = 10, 0.05, 0.3
 
 # A path earns the metres of ground that it covers, and pays for each metre that it misses the
@@ -36,7 +39,7 @@ BASE_ROUNDS, BASE_FIT, BASE_STIFFNESS = 10, 0.05, 0.3
 STRIDE = 1.5  # metres that one level can vouch for
 SLACK, SLACK_GROWTH, START_SLACK_GROWTH = 0.05, 0.02, 0.04
 RISE_COST, DROP_COST, MOST_DROP_COST = 8.0, 1.5, 1.5
-SLOPE_MEMORY, STEEPEST = 2.5, 0.35
+SLOPE_MEMORY, LEAST_STRETCH, STEEPEST = 2.5, 1.0, 0.35
 LOOK_BACK, TIE = 8, 1e-4  # levels; and scores that only rounding tells apart
 FORGIVEN = 0.05  # metres of unexplained rise, for each metre of ground that follows it
 
@@ -50,7 +53,7 @@ NO_GROUND, UNKNOWN = -1000.0, 1e6  # with no ground in sight, all that is seen s
 
 # The columns of three tables. A path has a row for its start and one for each level.
 LEVEL, SUPPORT, FOOT, TOP, CELL_FIELDS = 0, 2, 4, 5, 6  # two levels, and the support of each
-HEIGHT, DOUBT, AT, SLOPE, SCORE, BEFORE, PATH_FIELDS = 0, 1, 2, 3, 4, 5, 6
+HEIGHT, DOUBT, AT, SLOPE, LAST_SLOPE, SCORE, BEFORE, PATH_FIELDS = range(8)
 UNSEEN, CEILING, PROFILE_FIELDS = 2, 3, 4  # after HEIGHT and DOUBT
 STOPS = 2 * RINGS + 1
 
@@ -122,7 +125,7 @@ def cell_levels(count: int, low: Floats, layers: Ints, cells: Floats) -> None:
             continue
         relief = FLAT + FLAT_SLOPE * _width(_middle(cell % RINGS))
         thickness = min(int(relief / LAYER + 0.9), HEADROOM // 2)
-        points = most = fullest = densest = foot = top = 0
+        points = most = fullest = most_above = above = densest = foot = top = 0
         for layer in range(LAYERS):
             densest, top = max(densest, layers[cell, layer]), layer if layers[cell, layer] else top
             points += layers[cell, layer]
@@ -130,6 +133,14 @@ def cell_levels(count: int, low: Floats, layers: Ints, cells: Floats) -> None:
                 points -= layers[cell, layer - thickness]
             if points > most:
                 most, fullest = points, max(layer - thickness + 1, 0)
+            if (
+                points > most_above
+                and layer > 2 * thickness
+                and not layers[cell, layer - thickness]
+            ):
+                most_above, above = points, layer - thickness + 1
+        if fullest < thickness and most_above > SHEET * most:  # a road over its puddle's returns
+            fullest = above
         while layers[cell, foot] < SOLID * densest:
             foot += 1
         cells[cell, FOOT], cells[cell, TOP] = low[cell] + foot * LAYER, low[cell] + top * LAYER
@@ -187,8 +198,9 @@ def find_runs(count: int, cells: Floats, voters: Floats) -> None:
             if not second_at and levels > 2 and reach - start > RUN_LENGTH:
                 second_at, second = reach, last
         if second_at:
-            vote = min(reach - start, LONGEST_RUN) * support / levels
-            vote *= min(NEAREST_RUN / start, 1.0) ** 4
+            vote = (min(reach - start, LONGEST_RUN) - RUN_LENGTH / 2) ** 2 * support / levels
+            vote *= min(NEAREST_RUN / start, 1.0) ** 6
+            vote *= BODY_VOTE if start < BODY_RANGE and first > -BODY_DEPTH else 1
             voters[2 * sector], voters[2 * sector + 1] = (
                 (start, first, vote),
                 (second_at, second, vote),
@@ -197,16 +209,30 @@ def find_runs(count: int, cells: Floats, voters: Floats) -> None:
             voters[2 * sector] = lone_at, lone, LONE_VOTE
 
 
+@njit(inline="always")
+def _intercept(voters: Floats, sector: int) -> float:
+    """The height at which the sector's run would pass under the sensor, or NaN if it has none."""
+    near, far = voters[2 * sector], voters[2 * sector + 1]
+    return near[1] - near[0] * (far[1] - near[1]) / (far[0] - near[0]) if far[2] else np.nan
+
+
+@njit(inline="always")
+def _standing(voters: Floats, sector: int) -> float:
+    other = _intercept(voters, (sector + SECTORS // 2) % SECTORS)
+    return 1.0 if abs(_intercept(voters, sector) - other) < MEETING else ONE_SIDED_VOTE
+
+
 @njit(cache=True, error_model="numpy")
 def fit_base(count: int, voters: Floats, base: Floats) -> None:
     """Least squares that forget outliers by degrees. Gives each sector's slope, then the height."""
     middle, along_x, along_y = NO_GROUND, 0.0, 0.0
     headings = [_heading(sector) for sector in range(SECTORS)]
+    standings = [_standing(voters, sector) for sector in range(SECTORS)]
     for turn in range(BASE_ROUNDS):
         scale = BASE_FIT * BASE_ROUNDS / (turn + 1)
         total = x = y = z = xx = xy = yy = xz = yz = 0.0
         for i in range(2 * SECTORS):
-            distance, height, weight = voters[i, 0], voters[i, 1], float(voters[i, 2])
+            distance, height, weight = voters[i, 0], voters[i, 1], voters[i, 2] * standings[i // 2]
             u, v = distance * headings[i // 2][0], distance * headings[i // 2][1]
             miss = height - middle - along_x * u - along_y * v
             weight /= miss * miss + scale * scale if turn else 1.0
@@ -239,6 +265,9 @@ def _extend(path: Floats, stop: int, before: int, support: float, lean: float) -
         return
     slope, width = path[before, SLOPE], _width(path[stop, AT])
     miss = path[stop, HEIGHT] - path[before, HEIGHT] - slope * gap
+    turned = miss - (path[before, LAST_SLOPE] - slope) * gap
+    if abs(turned) < abs(miss):  # the last stretch was a change of grade, and not a step
+        slope, miss = path[before, LAST_SLOPE], turned
     slack = SLACK + (SLACK_GROWTH if before else START_SLACK_GROWTH) * gap
     slack += abs(slope + lean) * width / 2  # a level may lie anywhere in its cell
     excess = max(abs(miss) - slack, 0)
@@ -248,6 +277,9 @@ def _extend(path: Floats, stop: int, before: int, support: float, lean: float) -
     if score > path[stop, SCORE] + TIE:
         path[stop, SCORE], path[stop, BEFORE] = score, before
         path[stop, SLOPE] = _within_steepest(slope + miss / (gap + SLOPE_MEMORY))
+        stretch = slope + miss / gap
+        gradual = before and gap > LEAST_STRETCH and abs(stretch) < RUN_SLOPE
+        path[stop, LAST_SLOPE] = stretch if gradual else path[stop, SLOPE]
         path[stop, DOUBT] = max(path[before, DOUBT] + miss - FORGIVEN * earned, 0)
 
 
@@ -302,11 +334,14 @@ def _buries(low: Floats, layers: Ints, cells: Floats, cell: int, height: float) 
     foot, top = cells[cell, FOOT], cells[cell, TOP]
     if not (foot < height < top + BURIED_DEPTH and top - foot > LEAST_BURIED):
         return False
-    cut, below, above = int((height - low[cell]) / LAYER + 0.5), 0, 0
+    cut, below, above, reached = int((height - low[cell]) / LAYER + 0.5), 0, 0, False
+    for layer in range(max(cut - 5, 0), min(cut - 1, LAYERS)):
+        reached |= layers[cell, layer] > 0
     for layer in range(max(2 * cut + 2 - LAYERS, 0), min(2 * cut + 2, LAYERS)):
         below += layers[cell, layer] if layer < cut else 0
         above += layers[cell, layer] if layer >= cut else 0
-    return 2 * below >= above + 4
+    # With nothing standing on it, what lies beneath must reach up to it: else it is a puddle's.
+    return 2 * below >= above + 4 and (reached or top > height + LEAST_BURIED)
 
 
 @njit(cache=True, error_model="numpy")

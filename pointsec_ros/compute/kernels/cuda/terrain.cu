@@ -49,12 +49,15 @@ extern "C" __global__ void cell_levels(int count, const float* low, const int* l
   if (!layers[0]) return;
   const float relief = FLAT + FLAT_SLOPE * ring_width(ring_middle(i % RINGS));
   const int thickness = min((int)(relief / LAYER + 0.9f), HEADROOM / 2);
-  int window = 0, most = 0, fullest = 0, densest = 0, foot = 0, top = 0;
+  int window = 0, most = 0, fullest = 0, most_above = 0, sheet = 0, densest = 0, foot = 0, top = 0;
   for (int layer = 0; layer < LAYERS; ++layer) {
     densest = max(densest, layers[layer]), top = layers[layer] ? layer : top;
     window += layers[layer] - (layer >= thickness ? layers[layer - thickness] : 0);
     if (window > most) most = window, fullest = max(layer - thickness + 1, 0);
+    if (window > most_above && layer > 2 * thickness && !layers[layer - thickness])
+      most_above = window, sheet = layer - thickness + 1;
   }
+  if (fullest < thickness && most_above > SHEET * most) fullest = sheet;
   while (layers[foot] < SOLID * densest) ++foot;
   cells[FOOT] = low[i] + foot * LAYER, cells[TOP] = low[i] + top * LAYER;
   for (int slot = 0; slot < (fullest ? 2 : 1); ++slot) {
@@ -93,19 +96,28 @@ extern "C" __global__ void find_runs(int count, const float* cells, float* voter
   voters += 6 * i;
   if (second_at) {
     const float near = fminf(NEAREST_RUN / start, 1.f);
+    const float length = fminf(reach - start, LONGEST_RUN) - RUN_LENGTH / 2;
+    const float body = start < BODY_RANGE && first > -BODY_DEPTH ? BODY_VOTE : 1;
     voters[0] = start, voters[1] = first, voters[3] = second_at, voters[4] = second;
-    voters[2] = voters[5] = fminf(reach - start, LONGEST_RUN) * support / levels * powf(near, 4);
+    voters[2] = voters[5] = length * length * support / levels * powf(near, 6) * body;
   } else if (lone_at) {
     voters[0] = lone_at, voters[1] = lone, voters[2] = LONE_VOTE;
   }
 }
 
-// One block. Its threads share out the headings, and the first of them fits the plane.
+__device__ float intercept(const float* voters, int sector) {
+  const float *near = voters + 6 * sector, *far = near + 3;
+  return far[2] ? near[1] - near[0] * (far[1] - near[1]) / (far[0] - near[0]) : NOT_A_NUMBER;
+}
+
+// One block. Its threads share out the sectors, and the first of them fits the plane.
 extern "C" __global__ void fit_base(int count, const float* voters, float* base) {
-  __shared__ float cos[SECTORS], sin[SECTORS];
+  __shared__ float cos[SECTORS], sin[SECTORS], standings[SECTORS];
   for (int sector = threadIdx.x; sector < SECTORS; sector += BLOCK) {
     const float bearing = (sector + 0.5f) * FULL_TURN / SECTORS;
     cos[sector] = cosf(bearing), sin[sector] = sinf(bearing);
+    const float other = intercept(voters, (sector + SECTORS / 2) % SECTORS);
+    standings[sector] = fabsf(intercept(voters, sector) - other) < MEETING ? 1 : ONE_SIDED_VOTE;
   }
   __syncthreads();
   ITEM;
@@ -116,7 +128,8 @@ extern "C" __global__ void fit_base(int count, const float* voters, float* base)
     for (int j = 0; j < 2 * SECTORS; ++j) {
       const float u = voters[3 * j] * cos[j / 2], v = voters[3 * j] * sin[j / 2];
       const float height = voters[3 * j + 1], miss = height - middle - along_x * u - along_y * v;
-      const float weight = voters[3 * j + 2] / (turn ? miss * miss + scale * scale : 1);
+      const float vote = voters[3 * j + 2] * standings[j / 2];
+      const float weight = vote / (turn ? miss * miss + scale * scale : 1);
       total += weight, x += weight * u, y += weight * v, z += weight * height;
       xx += weight * u * u, xy += weight * u * v, yy += weight * v * v;
       xz += weight * u * height, yz += weight * v * height;
@@ -140,15 +153,20 @@ __device__ void extend_path(Stop* path, int stop, int before, float support, flo
   float *to = path[stop], *from = path[before];
   const float gap = to[AT] - from[AT];
   if (gap <= 0) return;
-  const float width = ring_width(to[AT]), miss = to[HEIGHT] - from[HEIGHT] - from[SLOPE] * gap;
+  float slope = from[SLOPE], miss = to[HEIGHT] - from[HEIGHT] - slope * gap;
+  const float width = ring_width(to[AT]), turned = miss - (from[LAST_SLOPE] - slope) * gap;
+  if (fabsf(turned) < fabsf(miss)) slope = from[LAST_SLOPE], miss = turned;
   const float slack = SLACK + (before ? SLACK_GROWTH : START_SLACK_GROWTH) * gap
-      + fabsf(from[SLOPE] + lean) * width / 2;
+      + fabsf(slope + lean) * width / 2;
   const float excess = fmaxf(fabsf(miss) - slack, 0.f), earned = support * fminf(width, STRIDE);
   const float cost = miss > 0 ? RISE_COST * excess : fminf(DROP_COST * excess, MOST_DROP_COST);
   const float score = from[SCORE] + earned - cost;
   if (!(score > to[SCORE] + TIE)) return;
   to[SCORE] = score, to[BEFORE] = before;
-  to[SLOPE] = within_steepest(from[SLOPE] + miss / (gap + SLOPE_MEMORY));
+  to[SLOPE] = within_steepest(slope + miss / (gap + SLOPE_MEMORY));
+  const float stretch = slope + miss / gap;
+  const bool gradual = before && gap > LEAST_STRETCH && fabsf(stretch) < RUN_SLOPE;
+  to[LAST_SLOPE] = gradual ? stretch : to[SLOPE];
   to[DOUBT] = fmaxf(from[DOUBT] + miss - FORGIVEN * earned, 0.f);
 }
 
@@ -198,7 +216,9 @@ __device__ bool buries(float low, const int* layers, const float* cell, float he
   int below = 0, above = 0;
   for (int layer = max(2 * cut + 2 - LAYERS, 0); layer < min(2 * cut + 2, LAYERS); ++layer)
     (layer < cut ? below : above) += layers[layer];
-  return 2 * below >= above + 4;
+  bool reached = false;
+  for (int layer = max(cut - 5, 0); layer < min(cut - 1, LAYERS); ++layer) reached |= layers[layer] > 0;
+  return 2 * below >= above + 4 && (reached || cell[TOP] > height + LEAST_BURIED);
 }
 
 extern "C" __global__ void heed_feet(
