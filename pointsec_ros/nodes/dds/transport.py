@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import socket
 import threading
 from pathlib import Path
@@ -23,7 +24,7 @@ ENOUGH_UDP_BUFFER = 4 << 20
 STARTING_ENVIRONMENT = dict(os.environ)  # for a child that is to choose its own transport
 
 _HEAR_BY_UDP = "<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>"
-_SEGMENT, _SMALL_SEGMENT = ">67108864<", ">1048576<"  # only a publisher of sweeps needs the first
+_SMALL_SEGMENT = "<segment_size>1048576"  # a process sends through its own shared memory
 _LOCAL_PROFILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 _confined = threading.Event()
 
@@ -68,7 +69,7 @@ def _use_profile(name: str, *, any_driver: bool, only_listens: bool) -> None:
     if any_driver and largest_udp_buffer() >= ENOUGH_UDP_BUFFER:
         text = text.replace("<rtps>", f"<rtps>{_HEAR_BY_UDP}")
     if only_listens:
-        text = text.replace(_SEGMENT, _SMALL_SEGMENT)
+        text = re.sub(r"<segment_size>\d+", _SMALL_SEGMENT, text)
     if text != shipped:
         with NamedTemporaryFile("w", prefix="pointsec-", suffix=".xml", delete=False) as copy:
             copy.write(text)

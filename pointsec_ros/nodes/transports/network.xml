@@ -1,11 +1,11 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS: the usual transports, with shared memory large enough for whole sweeps. -->
+<!-- Fast DDS: the usual transports, with shared memory for a dozen protected sweeps. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
       <transport_id>memory</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <segment_size>16777216</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>udp</transport_id>
