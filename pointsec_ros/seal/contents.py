@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from collections import deque
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,15 @@ _SETTLED = 600  # messages: a minute of sweeps
 _SHRINKING = ((20, 0.4), (_SETTLED, 0.8))
 
 
+def pack(description: dict[str, Any], body: Wire, padded: Callable[[int], int] = int) -> bytearray:
+    text = json.dumps(description).encode()
+    start = _SIZES.size + len(text)
+    packed = bytearray(padded(start + len(body)))
+    packed[:start] = _SIZES.pack(len(text), len(body)) + text
+    memoryview(packed)[start : start + len(body)] = body
+    return packed
+
+
 class Padder:
     """Pads a stream of messages to one length, which follows only large and lasting changes."""
 
@@ -33,13 +43,9 @@ class Padder:
 
     def pack(self, description: dict[str, Any], body: Wire, room: float = math.inf) -> bytearray:
         """Past `room` bytes, it is padded only to the next step."""
-        text = json.dumps(description).encode()
-        start = _SIZES.size + len(text)
-        size = start + len(body)
-        packed = bytearray(max(int(min(self._padded(size), room)), next_step(size)))
-        packed[:start] = _SIZES.pack(len(text), len(body)) + text
-        memoryview(packed)[start:size] = body
-        return packed
+        return pack(
+            description, body, lambda size: max(int(min(self._padded(size), room)), next_step(size))
+        )
 
     def _padded(self, size: int) -> int:
         recent = self._recent
