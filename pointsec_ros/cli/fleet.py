@@ -16,6 +16,7 @@ from queue import SimpleQueue
 from tqdm import tqdm
 
 from pointsec_ros.clouds.folders import files_under, loose_files, recordings_in
+from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.threads import limit_threads
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.recordings.losses import IncompleteError
@@ -84,6 +85,7 @@ def _doubt_about(source: Path, output: Path) -> str:
 
 def _attempt(job: str, options: object, source: Path, output: Path, threads: int) -> str:
     limit_threads(threads)
+    keep_freed_memory()
     logging.basicConfig(format="pointsec: %(message)s")
     try:
         _incomplete_mark(output).unlink(missing_ok=True)

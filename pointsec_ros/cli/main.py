@@ -19,6 +19,7 @@ from pointsec_ros.cli.arguments import (
     training,
 )
 from pointsec_ros.cli.start_up import loading, memory_problem
+from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.errors import PointSecError
 
 VERSION = "0.2.0"  # colcon installs no Python metadata to read it from. A test compares package.xml
@@ -57,6 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)  # unfinished output is then removed
+    keep_freed_memory()
     module, name = options.run
     if module in _SWEEP_BY_SWEEP:
         # OpenBLAS reserves memory for each core as it loads, and retries for ever if there is none.
