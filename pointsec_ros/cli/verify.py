@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from pointsec_ros.clouds.sources import open_recording, recordings_in
+from pointsec_ros.clouds.folders import loose_files, recordings_in
+from pointsec_ros.clouds.sources import open_recording
 from pointsec_ros.errors import CloudError
 from pointsec_ros.recordings.verdict import Status, Verdict
 from pointsec_ros.recordings.verify import verify_recording
@@ -23,4 +24,6 @@ def verify(options: Namespace) -> Status:
         lines = f"{path}: {verdict.summary}", *verdict.faults, *verdict.notes
         print(*lines, sep="\n  ")
         statuses.add(verdict.status)
+    for path in loose_files(options.input) if fleet else ():
+        print(f"{path}: not a bag, and so not verified")
     return Status.FAULTY if Status.FAULTY in statuses else max(statuses)

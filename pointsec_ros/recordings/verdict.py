@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from pointsec_ros.clouds.records import Recording
-from pointsec_ros.recordings.evidence import Companion, Evidence, Place, Sealed, StreamId
+from pointsec_ros.recordings.evidence import (
+    Companion,
+    Evidence,
+    Place,
+    Sealed,
+    StreamEvidence,
+    StreamId,
+)
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.envelope import Flag, Kind
 from pointsec_ros.seal.keys import fingerprint
@@ -62,6 +69,16 @@ class _Stream:
         logged = message.place.time_ns
         return message.facts[3:5] if self.is_offline else (logged, logged)
 
+    def opens_recording(self, message: Sealed) -> bool:
+        return self.identity.topic == topics.SEALED.name and not message.sequence
+
+    def extent(self) -> str:
+        """By what is signed: the bag's own times may have been cut or shifted."""
+        text = f"{self.name}: {_numbers(self.first, self.last)} there"
+        first, last = (self.by_sequence[n].facts for n in (self.first, self.last))
+        times = f"from {first.first_ns / 1e9:.3f} to {last.last_ns / 1e9:.3f} s"
+        return text if self.is_old else f"{text}, {times} on the vehicle's clock"
+
     @property
     def has_end(self) -> bool:
         return self.count is not None and self.last >= self.count - 1
@@ -76,12 +93,18 @@ class _Judge:
         for signer, session in {identity[:2] for identity in evidence.streams}:
             for (topic, source), count in evidence.ends.get(session, {}).items():
                 if count:  # so that a stream of which nothing is left is judged too
-                    evidence.streams[StreamId(signer, session, topic, source)]
+                    identity = StreamId(signer, session, topic, source)
+                    evidence.streams.setdefault(identity, StreamEvidence())
         self._streams = [_Stream(identity, evidence) for identity in evidence.streams]
         messages = [(stream, message) for stream in self._streams for message in stream.all]
         self._is_window = any(message.is_context for _, message in messages)
         self._is_offline = any(stream.is_offline for stream in self._streams)
-        self._start_ns = min((message.place.time_ns for _, message in messages), default=0)
+        tables = [s.times(m)[0] for s, m in messages if s.opens_recording(m)]
+        self._start_ns = min(tables or [m.place.time_ns for _, m in messages], default=0)
+        if self._is_window and self._is_offline and not tables:
+            self._fault(
+                "the recording's first block, which the window's times count from, is missing"
+            )
         self._limits: list[str] = []  # why it is only a part
         self._notes: list[str] = []
         held = [(s, m) for s, m in messages if not m.is_context and m.facts.kind != Kind.END]
@@ -110,7 +133,8 @@ class _Judge:
         what = "a shared window, whole" if self._is_window else "part of a session, whole"
         if self._span[0] > self._span[1]:
             what, span = "part of a session, with no span", "that all of its streams cover"
-        return Verdict(Status.PART, f"{what} {span}: {held}", [], limits + self._notes)
+        extents = [stream.extent() for stream in self._streams if stream.run]
+        return Verdict(Status.PART, f"{what} {span}: {held}", [], limits + extents + self._notes)
 
     def _seconds(self, time_ns: int) -> str:
         return f"{(time_ns - self._start_ns) / 1e9:.3f} s"

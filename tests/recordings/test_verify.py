@@ -131,7 +131,7 @@ def sessions(mcap, vehicle, perceiver):
         stream = Session(vehicle, live=True).stream("/pointsec/protected")
         protector, messages = Protector(vehicle, perceiver, stream=stream), []
         for time in range(start, start + 5 * 10**8, 10**8):
-            sweep = mcap.sweep("/points", time - 999)
+            sweep = mcap.sweep("/points", time)
             for topic, wire in protector(Record.of(Cloud.from_wire(sweep.data))).items():
                 channel = mcap.Channel(topic.name, (topic.type, "ros2msg", b"#"))
                 messages.append(mcap.Message(channel, time, bytes(wire)))
@@ -150,7 +150,11 @@ def sweeps_only(messages):
     [
         (lambda a, _: a, 0, "whole, from 0.000 s to 0.400 s"),
         (lambda a, _: sweeps_only(a), 0, "whole"),
-        (lambda a, _: a[nth(a, "/pointsec/classes", 0) :], 3, "begins in mid-session"),
+        (
+            lambda a, _: a[nth(a, "/pointsec/classes", 0) :],
+            3,
+            "messages 2 to 6 are there, from 1.100",
+        ),
         (lambda a, _: sweeps_only(a)[:3], 3, "whole from 0.000 s to 0.200 s"),
         (lambda a, b: a + b, 3, "restarted at 1.000 s"),
         (lambda a, _: without(a, nth(a, "/pointsec/protected", 2)), 1, "message 3 is missing"),
