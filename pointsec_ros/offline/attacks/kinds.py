@@ -3,7 +3,7 @@
 DESCRIPTIONS = {
     "jitter": "points thrown at random",
     "shift": "shifts that know only the classifier",
-    "adaptive": "shifts that know the purifier too",
+    "adaptive": "shifts that know the whole pipeline",
     "lines": "shifts that stay on the scan lines",
     "rays": "shifts along the rays",
     "sparse": "shifts of a few points",

@@ -10,12 +10,14 @@ from torch.nn import functional
 from pointsec_ros.latent.recognition import tampered
 from pointsec_ros.model import unpurified
 from pointsec_ros.offline.attacks.freedoms import Freedom, anywhere
+from pointsec_ros.offline.attacks.segmenting import segmenter_slope
 from pointsec_ros.offline.attacks.target import lead, within
 from pointsec_ros.pipeline import Perceiver
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 
 _NOTICED = 1e3  # ranks a flagged result behind any other
+_WON = 20.0
 _FEW = 0.15  # of an object's sample: under the share that is flagged
 
 
@@ -40,7 +42,7 @@ class Victims:
 
 @dataclass(frozen=True)
 class Search:
-    steps: int = 40
+    steps: int = 20
     draws: int = 2  # of the purifier's noise, over which each gradient is averaged
 
 
@@ -50,6 +52,7 @@ class Attacker:
     freedom: Freedom = anywhere
     adaptive: bool = True  # whether it goes through the scan lines and the purifier
     stealthy: bool = True  # whether it counts being flagged as a failure
+    knows_segmenter: bool = True
     few_points: bool = False
 
 
@@ -62,8 +65,8 @@ def shift_points(
 ) -> Tensor:
     """The sweep with each victim at its worst. `movable` marks the victims' rows that may move.
 
-    Every step samples, inspects, purifies and classifies as the product does. Which points make
-    up each object stays as it was, since segmenting has no gradient.
+    Every step samples, inspects, purifies and classifies as the product does. An attacker who
+    knows the segmenter pushes against it too, and judges each step by the whole pipeline.
     """
     rays, owners = functional.normalize(victims.xyz[victims.rows]), victims.owners
     judge = _judge(perceiver, victims, attacker)
@@ -79,6 +82,13 @@ def shift_points(
             leads, flagged = judge(shifts, draws)
             slope = torch.autograd.grad(leads.sum(), shifts)[0].nan_to_num(0, 0, 0)
         with torch.no_grad():
+            if attacker.knows_segmenter and (segmenter := perceiver.model.segmenter):
+                ground = perceiver.find_ground(xyz := victims.moved(shifts))
+                leads, flagged = _whole_leads(perceiver, victims, xyz, ground)
+                theirs = segmenter_slope(
+                    segmenter, xyz, ground, victims.rows, victims.labels[owners]
+                )
+                slope = _unit(slope, owners) + _unit(theirs, owners)
             rank = leads + _NOTICED * flagged * attacker.stealthy
             worst = torch.where((rank < lowest)[owners, None], shifts, worst)
             lowest = lowest.minimum(rank)
@@ -113,6 +123,31 @@ def _judge(
         return leads, tampered(objects.findings, logits[0].argmax(1), model.config.classes)
 
     return judge
+
+
+def _whole_leads(
+    perceiver: Perceiver, victims: Victims, xyz: Tensor, ground: Ground
+) -> tuple[Tensor, Tensor]:
+    """Each victim's mean lead in the objects that now hold its points, and whether flagged."""
+    clusters = perceiver.propose(xyz, ground)
+    objects = perceiver.inspect(xyz, ground, perceiver.sample(xyz, ground, clusters))
+    seen, owners = perceiver.classify(objects, clusters), victims.owners
+    logits = perceiver.model.class_logits(seen.class_scores, clusters.chances)
+    found, counts = clusters.point_object[victims.rows].long(), victims.starts.diff()
+    logits = functional.pad(logits, (0, 0, 0, 1))
+    logits[-1, -1] = _WON  # a point of no object is background
+    # Points that are wrong all count alike, so that most of a victim must be wrong.
+    leads = lead(logits[found], victims.labels[owners])
+    leads = leads.where(leads > 0, -_WON)
+    flagged = functional.pad(seen.tampered.float(), (0, 1))[found]
+    sums = leads.new_zeros(len(counts), 2).index_add_(0, owners, torch.stack([leads, flagged], 1))
+    return sums[:, 0] / counts, sums[:, 1] > counts / 2
+
+
+def _unit(slope: Tensor, owners: Tensor) -> Tensor:
+    """Of length one for each victim."""
+    squares = slope.new_zeros(int(owners[-1]) + 1).index_add_(0, owners, slope.square().sum(1))
+    return slope / squares.sqrt().clamp_min(1e-20)[owners, None]
 
 
 def _steepest(slope: Tensor, victims: Victims, sample: int) -> Tensor:

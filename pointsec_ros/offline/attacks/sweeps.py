@@ -47,7 +47,7 @@ def attack(
 ) -> Tensor:
     """The sweep (N, 3) row for row, with NaN where a return is gone."""
     shifting = {
-        "shift": Attacker(budget, adaptive=False, stealthy=False),
+        "shift": Attacker(budget, adaptive=False, stealthy=False, knows_segmenter=False),
         "adaptive": Attacker(budget, stealthy=False),
         "lines": Attacker(budget, along_lines),
         "rays": Attacker(budget, along_rays),

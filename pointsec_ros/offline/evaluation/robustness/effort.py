@@ -19,7 +19,7 @@ class Effort:
     helpers: float = 10  # scales the training of the baselines' networks
     road: tuple[int, int] = (60, 4)  # steps, and draws of the noise in each
     road_sweeps: int = 1000  # at most
-    road_curve_stride: int = 1  # the curve over budgets takes every so-manieth of them
+    road_curve_stride: int = 1  # the curve over budgets thins them by this much
 
 
 EFFORTS = {
@@ -34,9 +34,9 @@ EFFORTS = {
         spsa=(16, 12, 0.015),
         if_defense=(20, 0.004),
         helpers=1,
-        road=(20, 2),
-        road_sweeps=30,
-        road_curve_stride=3,
+        road=(12, 2),
+        road_sweeps=20,
+        road_curve_stride=4,
     ),
     # Only shows that everything runs.
     "smoke": Effort(
