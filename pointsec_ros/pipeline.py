@@ -22,6 +22,7 @@ from pointsec_ros.errors import CloudError
 from pointsec_ros.latent.objects import LatentObjects, to_latent
 from pointsec_ros.latent.perception import Perception, Scene
 from pointsec_ros.latent.readings import (
+    line_readings,
     network_readings,
     probe_objects,
     shared_noise,
@@ -121,7 +122,8 @@ class Perceiver:
         probes = probe_objects(self.model.config.points, self.model.device)
         seen = self.model.recognise(probes, draw=shared_noise)
         residuals = to_latent(self.model.point_flow, seen.points, seen.codes).residuals
-        return download(sweep_readings(found) | network_readings(probes, seen, residuals))
+        readings = sweep_readings(found) | line_readings(xyz)
+        return download(readings | network_readings(probes, seen, residuals))
 
     def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
         ground = self.find_ground(xyz)

@@ -1,12 +1,15 @@
 """What the start-up check compares between devices. No reading depends on the order of objects."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pointsec_ros.compute.kernels.scan_lines import SensorView
 from pointsec_ros.latent.perception import Perception
 from pointsec_ros.latent.recognition import Recognition
-from pointsec_ros.scene.objects import Objects, sample_batch
+from pointsec_ros.scene.objects import Findings, Objects, sample_batch
 
 
 def sweep_readings(found: Perception) -> dict[str, Tensor]:
@@ -24,12 +27,19 @@ def sweep_readings(found: Perception) -> dict[str, Tensor]:
     return readings
 
 
+def line_readings(xyz: Tensor) -> dict[str, Tensor]:
+    offsets = SensorView(xyz).measure_all(xyz[::50], xyz.new_zeros(1)).offsets
+    return {"scan line offsets": 1e3 * offsets.nan_to_num(0)}
+
+
 def probe_objects(size: int, device: torch.device) -> Objects:
     """Rough boxes of several shapes, all of which the purifier takes on."""
     generator = torch.Generator().manual_seed(0)
     points = torch.rand(16, 2 * size, 3, generator=generator)
     points *= 0.3 + 2 * torch.rand(16, 1, 3, generator=generator)
-    return sample_batch(points.to(device), size).distorted()
+    marks = torch.ones(16, dtype=torch.bool, device=device)
+    findings = Findings(off_lines=marks, rough=~marks, scatter=0.1 * marks)
+    return replace(sample_batch(points.to(device), size), findings=findings)
 
 
 def shared_noise(like: Tensor) -> Tensor:

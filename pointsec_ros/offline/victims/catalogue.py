@@ -78,8 +78,7 @@ def load_victim(path: Path, classes: tuple[str, ...], device: torch.device) -> "
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,9 @@ def test_the_tables_hold_every_attack(perceiver, sweeps, victims):
     labels = np.full(len(victims.xyz), 3)
     labels[victims.rows] = victims.labels[victims.owners]
     labelled = Sweep("street", sweeps[0].xyz, labels, None)
-    attacks, classes, curve, ghosts = attacked_sweep_tables(perceiver, [labelled], EFFORTS["smoke"])
+    tables = attacked_sweep_tables(perceiver, [labelled], EFFORTS["smoke"])
+    points, attacks, classes, curve, ghosts = tables
+    assert points.rows[0]["their points moved, median (cm)"] == 0
     assert len(attacks.rows) == len(KINDS)  # less the ghost, and with the worst of the shifts
     shares = [[float(cell.split()[0]) for cell in list(row.values())[1:]] for row in attacks.rows]
     assert all(0 <= defended <= noticed <= 100 for _, defended, noticed in shares)

@@ -1,7 +1,7 @@
 """The networks that AdvPC, DUP-Net and IF-Defense need, trained on clean shapes when first used."""
 
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from pointsec_ros.offline.victims.parts import WideMax, perceptron
 
 UPSAMPLING, ENCODED_POINTS = 4, 600
 _SHELL = 0.025  # the half thickness of a surface
+_Kind = TypeVar("_Kind", bound="Helper")
 
 
 class Helper(nn.Module):
@@ -29,7 +30,9 @@ class Helper(nn.Module):
         raise NotImplementedError
 
     @classmethod
-    def trained(cls, data: DataSet, folder: Path, length: float, device: torch.device) -> Self:
+    def trained(
+        cls: type[_Kind], data: DataSet, folder: Path, length: float, device: torch.device
+    ) -> _Kind:
         network, rng = cls().to(device), np.random.default_rng(0)
         optimise(
             network,

@@ -19,6 +19,7 @@ from pointsec_ros.offline.attacks.target import ROAD_BUDGET
 from pointsec_ros.offline.datasets.sweeps import Sweep
 from pointsec_ros.offline.evaluation.intervals import class_mean, share
 from pointsec_ros.offline.evaluation.robustness.effort import Effort
+from pointsec_ros.offline.evaluation.robustness.geometry import geometry_table
 from pointsec_ros.offline.evaluation.tables import Cell, Table
 from pointsec_ros.pipeline import Perceiver
 
@@ -51,6 +52,7 @@ def attacked_sweep_tables(
     streets = _streets(perceiver, sweeps, effort.road_sweeps)
     if not streets:
         return
+    yield geometry_table(perceiver, (street.victims for street in streets))
     search, labels = Search(*effort.road), np.concatenate([street.labels for street in streets])
     results = {
         kind: _survivors(perceiver, streets, kind, ROAD_BUDGET, search)
