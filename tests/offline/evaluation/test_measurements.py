@@ -26,6 +26,8 @@ def test_the_benchmark_gives_every_table(tmp_path, sweeps):
     (row,) = tables["Protection, message in to messages out (ms)"]
     assert row["points"] == len(sweeps[0].xyz[::24])
     assert 0 < row["median"] <= row["99th percentile"]
+    assert row["every object attacked"] > 0 < row["public bytes (% of input)"]
+    assert ("x" in row) == peers.installed()
     assert any(title.startswith("Beside the peers") for title in tables) == peers.installed()
     assert len(tables["Beside plain Torch (ms, median)"]) == 5
     assert [list(row) for row in list(tables.values())[-1]] == [["fast", "paper", "x"]]

@@ -27,9 +27,8 @@ def _level_start(level: int) -> int:
 
 
 @njit(inline="always")
-def _row_at(grids: Ints, level: int, u: int, v: int) -> int:
-    side = SIDE >> level
-    return grids[_level_start(level) + u * side + v] if 0 <= u < side and 0 <= v < side else 0
+def _place(level: int, u: int, v: int) -> int:
+    return _level_start(level) + u * (SIDE >> level) + v
 
 
 @njit(inline="always")
@@ -55,7 +54,7 @@ def claim_columns(
         spots[i] = int(u) << 16 | int(v)
         for level in range(DEPTH):
             row, column = int(u) >> 2 + level, int(v) >> 2 + level
-            at = _level_start(level) + row * (SIDE >> level) + column
+            at = _place(level, row, column)
             if grids[at]:
                 break
             totals[level] += 1
@@ -67,14 +66,16 @@ def link_level(
     count: int, cells: Ints, grids: Ints, level: int, near: Ints, children: Ints, parents: Ints
 ) -> None:
     """A parent is given as four times its row, plus the child's quarter of it."""
+    side = SIDE >> level
     for row in range(1, count + 1):
         u, v = cells[row, level] >> 16, cells[row, level] & 0xFFFF
         for k in range(9):
-            near[row, k] = _row_at(grids, level, u + k // 3 - 1, v + k % 3 - 1)
+            a, b = u + k // 3 - 1, v + k % 3 - 1
+            near[row, k] = grids[_place(level, a, b)] if 0 <= a < side and 0 <= b < side else 0
         for k in range(4 if level else 0):
-            children[row, k] = _row_at(grids, level - 1, 2 * u + (k >> 1), 2 * v + (k & 1))
+            children[row, k] = grids[_place(level - 1, 2 * u + (k >> 1), 2 * v + (k & 1))]
         if level + 1 < DEPTH:
-            parents[row] = 4 * _row_at(grids, level + 1, u >> 1, v >> 1) + 2 * (u & 1) + (v & 1)
+            parents[row] = 4 * grids[_place(level + 1, u >> 1, v >> 1)] + 2 * (u & 1) + (v & 1)
 
 
 @njit(cache=True)
