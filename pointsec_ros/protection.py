@@ -4,13 +4,14 @@ import logging
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
 
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import Header
+from pointsec_ros.clouds.messages import POINT_CLOUD, Header, deserialise
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.errors import CloudError, PointSecError
 from pointsec_ros.latent.objects import LatentObjects, flow_arrays, hide
@@ -34,20 +35,18 @@ class Sweep:
     """A record on its way through, with the key of the message that will hold it."""
 
     record: Record
+    header: Header
     cloud: Cloud | None  # None if it is malformed
     key: MessageKey = field(default_factory=MessageKey)
 
     @classmethod
     def read(cls, record: Record, complain: Complain) -> "Sweep":
-        try:
-            return cls(record, record.cloud().checked())
-        except CloudError as error:
-            complain(error)
-            return cls(record, None)
-
-    @property
-    def header(self) -> Header:
-        return self.cloud.header if self.cloud is not None else stamped(self.record.time_ns)
+        cloud = _attempt(lambda: record.cloud().checked(), complain)
+        header = Header(record.time_ns) if cloud is None else cloud.header
+        if cloud is None:
+            with suppress(CloudError):
+                header = Header.of(deserialise(POINT_CLOUD, record.wire))
+        return cls(record, replace(stamped(header.stamp_ns), frame_id=header.frame_id), cloud)
 
 
 class Protector:

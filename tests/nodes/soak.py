@@ -1,4 +1,4 @@
-"""python tests/nodes/soak.py INPUT SECONDS [HZ]: loop sweeps through protect_node and decrypt_node.
+"""python tests/nodes/soak.py INPUT SECONDS [HZ [SCHEDULE]]: loop sweeps through two nodes.
 
 Prints what was lost, the latency and each node's memory with its child's, by thirds of the run.
 """
@@ -23,6 +23,7 @@ from pointsec_ros.clouds.records import POINTS, Record
 from pointsec_ros.nodes.dds.listener import Listener
 from pointsec_ros.nodes.dds.session import ros_node, spinning
 from pointsec_ros.nodes.dds.transport import stay_on_host
+from pointsec_ros.nodes.dds.waiting import wait_until
 from pointsec_ros.nodes.tools.player import Player
 from pointsec_ros.nodes.tools.processes import NodeProcess
 from pointsec_ros.seal import topics
@@ -30,6 +31,7 @@ from pointsec_ros.seal.keyring import make_pair
 
 clouds: list[Cloud] = list(itertools.islice(read_clouds(sys.argv[1]), 100))
 rate = float(sys.argv[3]) if sys.argv[3:] else 10
+schedule = sys.argv[4] if sys.argv[4:] else "fast"
 count, period = round(float(sys.argv[2]) * rate), round(1e9 / rate)
 heard = {topic: np.full(count, np.nan) for topic in (topics.CLASSES, topics.RESTORED)}
 
@@ -47,8 +49,11 @@ with ExitStack() as stack:
     make_pair(keys)
     os.environ["ROS_HOME"] = str(keys)
     nodes = [
-        stack.enter_context(NodeProcess(name, namespace, {"keys": keys / side}))
-        for name, side in (("protect_node", "vehicle"), ("decrypt_node", "reader"))
+        stack.enter_context(NodeProcess(name, namespace, parameters))
+        for name, parameters in (
+            ("protect_node", {"keys": keys / "vehicle", "schedule": schedule}),
+            ("decrypt_node", {"keys": keys / "reader"}),
+        )
     ]
     node = stack.enter_context(ros_node("soak", namespace=namespace))
     for topic in heard:
@@ -67,7 +72,8 @@ with ExitStack() as stack:
     for number, when in enumerate(player.play(map(Record.of, stamped))):
         sent[number] = when
         memory[number] = [sum(p.memory_info().rss for p in family) / 1e6 for family in families]
-    time.sleep(10)
+    wait_until(lambda: np.isfinite(heard[topics.RESTORED][-1]), 30)
+    time.sleep(1)
 
 for third in np.array_split(np.arange(count), 3):
     line = f"{len(third)} sent at {(len(third) - 1) / np.ptp(sent[third]):.1f} Hz"
@@ -76,3 +82,4 @@ for third in np.array_split(np.arange(count), 3):
         median, worst = np.nanpercentile(delays, [50, 99])
         line += f"; {topic.name}: {np.isnan(delays).sum()} lost, {median:.0f} / {worst:.0f} ms"
     print(f"{line}; {memory[third[-1]].round()} MB")
+print(*sorted({line.partition("]: ")[2] for node in nodes for line in node.log}), sep="\n")

@@ -1,6 +1,8 @@
+import json
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -115,7 +117,7 @@ def test_best_effort_then_reliable_and_the_newest_wins(bench, sweeps):
 
 
 def test_forgeries_and_replays_are_refused_across_a_restart(
-    bench, keys, vehicle, perceiver, sweeps
+    bench, keys, vehicle, perceiver, sweeps, tmp_path
 ):
     node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
     restored, wire = bench.hear(topics.RESTORED), bench.publisher(topics.PROTECTED)
@@ -130,6 +132,10 @@ def test_forgeries_and_replays_are_refused_across_a_restart(
     (ingress,) = psutil.Process(node.process.pid).children()
     node.process.kill()
     bench.until(lambda: not ingress.is_running() or ingress.status() == psutil.STATUS_ZOMBIE)
+    (path,) = tmp_path.glob("pointsec/*.json")
+    ((stream, sessions),) = json.loads(path.read_text()).items()
+    tomorrow = time.time_ns() + 86_400 * 10**9
+    path.write_text(json.dumps({stream: sessions | {"while the clocks ran fast": [7, tomorrow]}}))
     node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
     bench.until(
         lambda: (

@@ -11,6 +11,7 @@ import threading
 import time
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 import psutil
 import pytest
@@ -52,8 +53,12 @@ def test_two_lidars_sim_time_and_stamps_that_go_backwards(bench, keys, sweeps):
     assert not any("ERROR" in line for line in decrypt.log)
 
 
-def test_a_flood_of_forgeries_displaces_nothing(bench, keys, vehicle, perceiver, sweeps):
+def test_a_flood_of_forgeries_displaces_nothing(bench, keys, vehicle, perceiver, sweeps, tmp_path):
+    owner = quote(f"{bench.namespace}/decrypt_node {bench.namespace}/pointsec/protected", safe="")
+    (tmp_path / "pointsec").mkdir()
+    (tmp_path / f"pointsec/{owner}.json").touch()  # as a power cut leaves it
     node = bench.start("decrypt_node", keys=keys / "reader", max_age=600)
+    node.wait_for("is damaged: beginning a new one", WAIT)
     protect = bench.protector(vehicle, perceiver)
     genuine = [bytes(protect(Record.of(cloud))[topics.PROTECTED]) for cloud in sweeps]
     restored, markers = bench.hear(topics.RESTORED), bench.hear(topics.MARKERS)

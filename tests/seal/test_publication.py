@@ -166,8 +166,10 @@ def test_a_failing_network_or_a_malformed_cloud_costs_only_the_classes(
 ):
     monkeypatch.setattr(perceiver, "encode", lambda _: {}["a secret point"])
     whole, protect = Record.of(sweeps[0]), Protector(vehicle, perceiver)
-    for record in (whole, replace(whole, wire=whole.wire[:-50])):
+    flat = Record.of(replace(sweeps[0], fields=sweeps[0].fields[:2]))
+    for record in (replace(whole, wire=whole.wire[:-50]), whole, flat):
         (wire,) = protect(record).values()
         assert Restoration(reader, wire).original() == record
+    assert Restoration(reader, wire).header == sweeps[0].header
     assert "unexpected KeyError" in caplog.text
     assert "secret" not in caplog.text
