@@ -13,8 +13,7 @@ from pointsec_ros.offline.evaluation.stages import perceive_by_stage
 from pointsec_ros.offline.evaluation.stopwatch import Stopwatch
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent, spread
 from pointsec_ros.pipeline import Perceiver, Scene
-from pointsec_ros.protection import Protector
-from pointsec_ros.scene.warm_up import warm_up_sweep
+from pointsec_ros.protection import Protector, warm_up
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.keys import throwaway_pair
 from pointsec_ros.seal.restoration import Restoration
@@ -43,8 +42,7 @@ class RoundTrip:
 
     def __init__(self, perceiver: Perceiver) -> None:
         vehicle, self._reader = throwaway_pair()
-        with perceiver.warming_up():
-            Protector(vehicle, perceiver)(Record.of(warm_up_sweep()))
+        warm_up(perceiver)
         self._perceiver, self._protector = perceiver, Protector(vehicle, perceiver)
         self._sweeps: list[_Figures] = []
         self._laps = defaultdict[str, list[float]](list)
