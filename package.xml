@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>pointsec_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Purifies, classifies and encrypts LiDAR sweeps at sensor rate.</description>
   <maintainer email="maintainers@users.noreply.pointsec.example">PointSec maintainers</maintainer>
   <license file="LICENSE">MIT</license>

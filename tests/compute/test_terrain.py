@@ -16,16 +16,16 @@ def hillside(x, y):
     return -1.7 + 0.05 * y - 0.2 * np.maximum(x - 8, 0)
 
 
-@pytest.fixture(scope="module")
-def xyz():
-    """Ground with a crest, some of it mirrored, and boxes that hide what is beneath them."""
+@pytest.fixture(scope="module", params=[0, 0.1], ids=["dry", "wet"])
+def xyz(request):
+    """Ground with a crest, at times partly mirrored, and boxes that hide what is beneath them."""
     rng = np.random.default_rng(0)
     distance, bearing = 2 + 25 * rng.random(14_000) ** 2, rng.uniform(0, 2 * np.pi, 14_000)
     x, y = distance * np.cos(bearing), distance * np.sin(bearing)
     on_box = (np.abs(np.abs(x) - 6) < 1) & (np.abs(np.abs(y) - 4) < 1)
-    depth = np.where(rng.random(len(x)) < 0.1, rng.uniform(0.4, 2, len(x)), 0)
+    depth = np.where(rng.random(len(x)) < request.param, rng.uniform(0.4, 2, len(x)), 0)
     ground = np.column_stack([x, y, hillside(x, y) + np.where(on_box, 1.2, -depth)])
-    wall = rng.uniform((-9, -28.2, -4), (9, -28, 0), (1500, 3))
+    wall = rng.uniform((-9, -28.2, -4.2), (9, -28, 0), (1500, 3))
     return np.vstack([MISSING, ground, wall, (-1e9, 1e9, 0)]).astype(np.float32)
 
 

@@ -50,14 +50,15 @@ def trace_ground(low: Tensor, layers: Tensor) -> Tensor:
     """(RINGS, SECTORS): the height of the ground in the middle of each cell."""
     cells = low.new_zeros((len(low), terrain.CELL_FIELDS))
     voters, base = low.new_zeros((2 * SECTORS, 3)), low.new_empty(SECTORS + 1)
+    wetness = _ints(low, 2).zero_()
     paths = low.new_zeros((SECTORS, terrain.STOPS, terrain.PATH_FIELDS))
     profiles = low.new_empty((RINGS, SECTORS, terrain.PROFILE_FIELDS))
     trust, surface = low.new_zeros((2, RINGS, SECTORS))
     _launch("cell_levels", len(low), low, layers, cells)
-    _launch("find_runs", SECTORS, cells, voters)
+    _launch("find_runs", SECTORS, low, cells, voters, wetness)
     _launch("fit_base", 1, voters, base)
-    _launch("trace_sectors", SECTORS, cells, base, paths, profiles)
-    _launch("heed_feet", len(low), low, layers, cells, base, profiles)
+    _launch("trace_sectors", SECTORS, cells, base, wetness, paths, profiles)
+    _launch("heed_feet", SECTORS, low, layers, cells, base, wetness, profiles)
     _launch("blend_rings", RINGS, profiles, base, trust, surface)
     return surface
 

@@ -5,7 +5,8 @@
    The rest works on heights above that base.
 3. Each sector takes the path through its levels that covers the most ground with the fewest
    surprises. Roofs and ceilings above that path, and mirrored returns beneath it, are left out.
-4. Where the ground is hidden, it is lowered to the foot of whatever it would bury.
+4. Where the ground is hidden, it is lowered to the foot of whatever it would bury, unless
+   the road is wet: what lies beneath it is then more likely a mirrored return.
 5. Each ring blends the sectors' profiles, so that hidden ground is taken from beside it.
 
 The constants live here because Numba's cache notices changes to this file only.
@@ -31,6 +32,7 @@ RUN_LENGTH, RUN_SLACK, RUN_SLOPE = 3.0, 0.08, 0.25  # longer than a car's roof
 NEAREST_RUN, LONGEST_RUN = 4.0, 9.0  # metres: near, long runs count most
 MEETING, ONE_SIDED_VOTE = 0.3, 0.05  # a road meets the run on the sensor's other side; roofs do not
 BODY_RANGE, BODY_DEPTH, BODY_VOTE = 2.5, 0.45, 0.02  # so close a run may be a bus's own roof
+MIRRORED, WET_SHARE = 0.25, 0.04  # a road is wet if so many cells hold returns this far beneath it
 LONE_VOTE = 1e-7  # of a sector that has no run, as in a small room
 BASE_ROUNDS, BASE_FIT, BASE_STIFFNESS = 10, 0.05, 0.3
 
@@ -40,6 +42,8 @@ STRIDE = 1.5  # metres that one level can vouch for
 SLACK, SLACK_GROWTH, START_SLACK_GROWTH = 0.05, 0.02, 0.04
 RISE_COST, DROP_COST, MOST_DROP_COST = 8.0, 1.5, 1.5
 SLOPE_MEMORY, LEAST_STRETCH, STEEPEST = 2.5, 1.0, 0.35
+WET_DROP_COST = 5.0  # times the dry one
+HIDDEN_DOUBT, HIDDEN_CELLS = 0.4, 2.5  # of a level so far behind something, or beyond a drop
 LOOK_BACK, TIE = 8, 1e-4  # levels; and scores that only rounding tells apart
 FORGIVEN = 0.05  # metres of unexplained rise, for each metre of ground that follows it
 
@@ -53,9 +57,10 @@ NO_GROUND, UNKNOWN = -1000.0, 1e6  # with no ground in sight, all that is seen s
 
 # The columns of three tables. A path has a row for its start and one for each level.
 LEVEL, SUPPORT, FOOT, TOP, CELL_FIELDS = 0, 2, 4, 5, 6  # two levels, and the support of each
-HEIGHT, DOUBT, AT, SLOPE, LAST_SLOPE, SCORE, BEFORE, PATH_FIELDS = range(8)
+HEIGHT, DOUBT, AT, SLOPE, LAST_SLOPE, SCORE, BEFORE, RANK, PATH_FIELDS = range(9)
 UNSEEN, CEILING, PROFILE_FIELDS = 2, 3, 4  # after HEIGHT and DOUBT
 STOPS = 2 * RINGS + 1
+_MIDDLES = RING / (1 / (np.arange(RINGS) + 0.5) - 1 / RINGS)
 
 
 @njit(inline="always")
@@ -65,7 +70,7 @@ def _cell(place: Floats, i: int) -> int:
 
 @njit(inline="always")
 def _middle(ring: int) -> float:
-    return RING * (ring + 0.5) / (1 - (ring + 0.5) / RINGS)
+    return _MIDDLES[ring]
 
 
 @njit(inline="always")
@@ -168,11 +173,14 @@ def _likeliest(cells: Floats, cell: int) -> int:
 
 
 @njit(cache=True, error_model="numpy")
-def find_runs(count: int, cells: Floats, voters: Floats) -> None:
-    """Two voters a sector, each a range, a height and a vote: from its nearest straight run."""
+def find_runs(count: int, low: Floats, cells: Floats, voters: Floats, wetness: Ints) -> None:
+    """Two voters a sector, each a range, a height and a vote: from its nearest straight run.
+
+    `wetness` counts the cells of those runs, and those of them that hold mirrored returns.
+    """
     for sector in range(count):
         start = first = reach = last = second_at = second = slope = support = 0.0
-        levels = misses = 0
+        levels = misses = mirrored = 0
         lone, lone_at = UNKNOWN, 0.0
         for ring in range(RINGS):
             cell, distance = sector * RINGS + ring, _middle(ring)
@@ -191,13 +199,15 @@ def find_runs(count: int, cells: Floats, voters: Floats) -> None:
                     continue
                 if second_at:
                     break
-                start, first, levels, support = distance, height, 0, 0.0
+                start, first, levels, mirrored, support = distance, height, 0, 0, 0.0
             reach, last, levels, misses = distance, height, levels + 1, 0
             slope = (last - first) / (reach - start) if levels > 1 else 0.0
             support += cells[cell, SUPPORT + slot]
+            mirrored += low[cell] < height - MIRRORED - abs(slope) * _width(distance)
             if not second_at and levels > 2 and reach - start > RUN_LENGTH:
                 second_at, second = reach, last
         if second_at:
+            wetness[0], wetness[1] = wetness[0] + levels, wetness[1] + mirrored
             vote = (min(reach - start, LONGEST_RUN) - RUN_LENGTH / 2) ** 2 * support / levels
             vote *= min(NEAREST_RUN / start, 1.0) ** 6
             vote *= BODY_VOTE if start < BODY_RANGE and first > -BODY_DEPTH else 1
@@ -257,8 +267,13 @@ def _base_at(base: Floats, sector: int, ring: int) -> float:
     return base[SECTORS] + base[sector] * _middle(ring)
 
 
+@njit(inline="always")
+def _is_wet(wetness: Ints) -> bool:
+    return wetness[1] > WET_SHARE * wetness[0]
+
+
 @njit(error_model="numpy")
-def _extend(path: Floats, stop: int, before: int, support: float, lean: float) -> None:
+def _extend(path: Floats, stop: int, before: int, support: float, lean: float, wet: bool) -> None:
     """Reach `stop` from `before`, if no better way to it is known."""
     gap = path[stop, AT] - path[before, AT]
     if gap <= 0:
@@ -272,6 +287,7 @@ def _extend(path: Floats, stop: int, before: int, support: float, lean: float) -
     slack += abs(slope + lean) * width / 2  # a level may lie anywhere in its cell
     excess = max(abs(miss) - slack, 0)
     cost = RISE_COST * excess if miss > 0 else min(DROP_COST * excess, MOST_DROP_COST)
+    cost *= WET_DROP_COST if wet and miss < 0 else 1
     earned = support * min(width, STRIDE)
     score = path[before, SCORE] + earned - cost
     if score > path[stop, SCORE] + TIE:
@@ -280,37 +296,43 @@ def _extend(path: Floats, stop: int, before: int, support: float, lean: float) -
         stretch = slope + miss / gap
         gradual = before and gap > LEAST_STRETCH and abs(stretch) < RUN_SLOPE
         path[stop, LAST_SLOPE] = stretch if gradual else path[stop, SLOPE]
-        path[stop, DOUBT] = max(path[before, DOUBT] + miss - FORGIVEN * earned, 0)
+        doubt = max(path[before, DOUBT] + miss - FORGIVEN * earned, 0)
+        behind = before and path[stop, RANK] > path[before, RANK] + 1
+        hidden = gap > HIDDEN_CELLS * width and (behind or miss < -slack)
+        path[stop, DOUBT] = max(doubt, HIDDEN_DOUBT) if hidden else doubt
 
 
 @njit(inline="always")
-def _best_path(path: Floats, cells: Floats, base: Floats, sector: int) -> int:
+def _best_path(path: Floats, cells: Floats, base: Floats, sector: int, wet: bool) -> int:
     """Fills the table, and gives the row at which the best path ends."""
-    stop = best = 0
+    stop = best = rank = 0
     for ring in range(RINGS):
+        cell = sector * RINGS + ring
+        rank += cells[cell, FOOT] < UNKNOWN  # among the cells that hold anything
         for slot in range(2):
-            cell = sector * RINGS + ring
             support = cells[cell, SUPPORT + slot]
             if not support:
                 continue
             stop += 1
-            path[stop, AT], path[stop, SCORE] = _middle(ring), -np.inf
+            path[stop, AT], path[stop, RANK], path[stop, SCORE] = _middle(ring), rank, -np.inf
             path[stop, HEIGHT] = cells[cell, LEVEL + slot] - _base_at(base, sector, ring)
             first = max(stop - LOOK_BACK, 1)
             for row in range(first - 2, stop):  # the start, the best so far, and the latest
                 before = row if row >= first else best if row == first - 1 else 0
-                _extend(path, stop, before, support, base[sector])
+                _extend(path, stop, before, support, base[sector], wet)
             if path[stop, SCORE] > path[best, SCORE] + TIE:
                 best = stop
     return best
 
 
 @njit(cache=True, error_model="numpy")
-def trace_sectors(count: int, cells: Floats, base: Floats, paths: Floats, profiles: Floats) -> None:
+def trace_sectors(
+    count: int, cells: Floats, base: Floats, wetness: Ints, paths: Floats, profiles: Floats
+) -> None:
     """A profile gives each ring a height, a doubt, and the distance to a level that was seen."""
     for sector in range(count):
         path = paths[sector]
-        inner = outer = _best_path(path, cells, base, sector)
+        inner = outer = _best_path(path, cells, base, sector, _is_wet(wetness))
         for ring in range(RINGS - 1, -1, -1):
             distance = np.float32(_middle(ring))
             while path[inner, AT] > distance:
@@ -341,29 +363,44 @@ def _buries(low: Floats, layers: Ints, cells: Floats, cell: int, height: float) 
         below += layers[cell, layer] if layer < cut else 0
         above += layers[cell, layer] if layer >= cut else 0
     # With nothing standing on it, what lies beneath must reach up to it: else it is a puddle's.
-    return 2 * below >= above + 4 and (reached or top > height + LEAST_BURIED)
+    return 3 * below >= 2 * above + 9 and (reached or top > height + LEAST_BURIED)
 
 
 @njit(cache=True, error_model="numpy")
 def heed_feet(
-    count: int, low: Floats, layers: Ints, cells: Floats, base: Floats, profiles: Floats
+    count: int,
+    low: Floats,
+    layers: Ints,
+    cells: Floats,
+    base: Floats,
+    wetness: Ints,
+    profiles: Floats,
 ) -> None:
     """Lowers hidden ground, and gives each cell a ceiling: the ground there can be no higher."""
-    for cell in range(count):
-        sector, ring = cell // RINGS, cell % RINGS
-        height, unseen = profiles[ring, sector, HEIGHT], profiles[ring, sector, UNSEEN]
-        level = _base_at(base, sector, ring)
-        if unseen and _buries(low, layers, cells, cell, level + height):
-            height = max(cells[cell, FOOT] - level, height - SINK_SLOPE * unseen)
-            unseen = min(unseen, FOOT_UNSEEN)
-        ceiling = height + SIDE_SLOPE * unseen
-        for near in range(max(ring - FOOT_REACH, 0), min(ring + FOOT_REACH + 1, RINGS)):
-            foot = cells[sector * RINGS + near, FOOT]
-            if foot < UNKNOWN:
+    for sector in range(count):
+        profile, sunk = profiles[:, sector], 0.0
+        for ring in range(0 if _is_wet(wetness) else RINGS):
+            cell, level = sector * RINGS + ring, _base_at(base, sector, ring)
+            height, unseen = profile[ring, HEIGHT], profile[ring, UNSEEN]
+            sunk = min(sunk, SINK_SLOPE * unseen)
+            if unseen and _buries(low, layers, cells, cell, level + height - sunk):
+                sunk = min(level + height - cells[cell, FOOT], SINK_SLOPE * unseen)
+                profile[ring, UNSEEN] = min(unseen, FOOT_UNSEEN)
+                if ring and profile[ring - 1, UNSEEN]:  # the thing may straddle the two cells
+                    lead_in = min(profile[ring - 1, HEIGHT], height - sunk + MAX_STEP / 2)
+                    profile[ring - 1, HEIGHT] = lead_in
+                    profile[ring - 1, UNSEEN] = min(profile[ring - 1, UNSEEN], 2 * FOOT_UNSEEN)
+            profile[ring, HEIGHT] = height - sunk
+        for ring in range(RINGS):
+            profile[ring, CEILING] = profile[ring, HEIGHT] + SIDE_SLOPE * profile[ring, UNSEEN]
+        for ring in range(RINGS):
+            foot = cells[sector * RINGS + ring, FOOT]
+            if foot == UNKNOWN or _is_wet(wetness):
+                continue
+            foot -= _base_at(base, sector, ring)
+            for near in range(max(ring - FOOT_REACH, 0), min(ring + FOOT_REACH + 1, RINGS)):
                 leeway = FOOT_SLOPE * abs(_middle(near) - _middle(ring))
-                ceiling = min(ceiling, foot - _base_at(base, sector, near) + leeway)
-        profiles[ring, sector, HEIGHT], profiles[ring, sector, UNSEEN] = height, unseen
-        profiles[ring, sector, CEILING] = ceiling
+                profile[near, CEILING] = min(profile[near, CEILING], foot + leeway)
 
 
 @njit(inline="always")

@@ -71,11 +71,12 @@ extern "C" __global__ void cell_levels(int count, const float* low, const int* l
   }
 }
 
-extern "C" __global__ void find_runs(int count, const float* cells, float* voters) {
+extern "C" __global__ void find_runs(
+    int count, const float* low, const float* cells, float* voters, int* wetness) {
   ITEM;
   float start = 0, first = 0, reach = 0, last = 0, second_at = 0, second = 0, slope = 0, support = 0;
   float lone = UNKNOWN, lone_at = 0;
-  int levels = 0, misses = 0;
+  int levels = 0, misses = 0, mirrored = 0;
   for (int ring = 0; ring < RINGS; ++ring) {
     const float* cell = cells + (i * RINGS + ring) * CELL_FIELDS;
     cell += cell[SUPPORT + 1] > cell[SUPPORT] && cell[LEVEL + 1] < OVERHEAD;
@@ -87,14 +88,16 @@ extern "C" __global__ void find_runs(int count, const float* cells, float* voter
     if (!levels || fabsf(height - last - slope * gap) > slack + fabsf(slope) * RING) {
       if (++misses < 2 && levels > 1) continue;
       if (second_at) break;
-      start = distance, first = height, levels = 0, support = 0;
+      start = distance, first = height, levels = 0, mirrored = 0, support = 0;
     }
     reach = distance, last = height, ++levels, misses = 0, support += cell[SUPPORT];
     slope = levels > 1 ? (last - first) / (reach - start) : 0;
+    mirrored += low[i * RINGS + ring] < height - MIRRORED - fabsf(slope) * ring_width(distance);
     if (!second_at && levels > 2 && reach - start > RUN_LENGTH) second_at = reach, second = last;
   }
   voters += 6 * i;
   if (second_at) {
+    atomicAdd(wetness, levels), atomicAdd(wetness + 1, mirrored);
     const float near = fminf(NEAREST_RUN / start, 1.f);
     const float length = fminf(reach - start, LONGEST_RUN) - RUN_LENGTH / 2;
     const float body = start < BODY_RANGE && first > -BODY_DEPTH ? BODY_VOTE : 1;
@@ -147,9 +150,11 @@ extern "C" __global__ void fit_base(int count, const float* voters, float* base)
   base[SECTORS] = middle;
 }
 
+__device__ bool is_wet(const int* wetness) { return wetness[1] > WET_SHARE * wetness[0]; }
+
 typedef float Stop[PATH_FIELDS];
 
-__device__ void extend_path(Stop* path, int stop, int before, float support, float lean) {
+__device__ void extend_path(Stop* path, int stop, int before, float support, float lean, bool wet) {
   float *to = path[stop], *from = path[before];
   const float gap = to[AT] - from[AT];
   if (gap <= 0) return;
@@ -159,7 +164,8 @@ __device__ void extend_path(Stop* path, int stop, int before, float support, flo
   const float slack = SLACK + (before ? SLACK_GROWTH : START_SLACK_GROWTH) * gap
       + fabsf(slope + lean) * width / 2;
   const float excess = fmaxf(fabsf(miss) - slack, 0.f), earned = support * fminf(width, STRIDE);
-  const float cost = miss > 0 ? RISE_COST * excess : fminf(DROP_COST * excess, MOST_DROP_COST);
+  const float drop_cost = fminf(DROP_COST * excess, MOST_DROP_COST) * (wet ? WET_DROP_COST : 1);
+  const float cost = miss > 0 ? RISE_COST * excess : drop_cost;
   const float score = from[SCORE] + earned - cost;
   if (!(score > to[SCORE] + TIE)) return;
   to[SCORE] = score, to[BEFORE] = before;
@@ -167,21 +173,24 @@ __device__ void extend_path(Stop* path, int stop, int before, float support, flo
   const float stretch = slope + miss / gap;
   const bool gradual = before && gap > LEAST_STRETCH && fabsf(stretch) < RUN_SLOPE;
   to[LAST_SLOPE] = gradual ? stretch : to[SLOPE];
-  to[DOUBT] = fmaxf(from[DOUBT] + miss - FORGIVEN * earned, 0.f);
+  const bool behind = before && to[RANK] > from[RANK] + 1;
+  const bool hidden = gap > HIDDEN_CELLS * width && (behind || miss < -slack);
+  to[DOUBT] = fmaxf(from[DOUBT] + miss - FORGIVEN * earned, hidden ? HIDDEN_DOUBT : 0.f);
 }
 
-__device__ int best_path(Stop* path, const float* cells, const float* base, int sector) {
-  int stop = 0, best = 0;
+__device__ int best_path(Stop* path, const float* cells, const float* base, int sector, bool wet) {
+  int stop = 0, best = 0, rank = 0;
   for (int level = 0; level < 2 * RINGS; ++level) {
     const float* cell = cells + (sector * RINGS + level / 2) * CELL_FIELDS + level % 2;
+    rank += level % 2 == 0 && cell[FOOT] < UNKNOWN;
     if (!cell[SUPPORT]) continue;
-    ++stop;
+    path[++stop][RANK] = rank;
     path[stop][AT] = ring_middle(level / 2), path[stop][SCORE] = -INFINITE;
     path[stop][HEIGHT] = cell[LEVEL] - base_at(base, sector, level / 2);
     const int first = max(stop - LOOK_BACK, 1);
     for (int row = first - 2; row < stop; ++row) {
       const int before = row >= first ? row : row == first - 1 ? best : 0;
-      extend_path(path, stop, before, cell[SUPPORT], base[sector]);
+      extend_path(path, stop, before, cell[SUPPORT], base[sector], wet);
     }
     if (path[stop][SCORE] > path[best][SCORE] + TIE) best = stop;
   }
@@ -189,10 +198,11 @@ __device__ int best_path(Stop* path, const float* cells, const float* base, int 
 }
 
 extern "C" __global__ void trace_sectors(
-    int count, const float* cells, const float* base, float* paths, float* profiles) {
+    int count, const float* cells, const float* base, const int* wetness, float* paths,
+    float* profiles) {
   ITEM;
   Stop* path = (Stop*)paths + i * STOPS;
-  int inner = best_path(path, cells, base, i), outer = inner;
+  int inner = best_path(path, cells, base, i, is_wet(wetness)), outer = inner;
   for (int ring = RINGS - 1; ring >= 0; --ring) {
     const float distance = ring_middle(ring);
     while (path[inner][AT] > distance) outer = inner, inner = (int)path[inner][BEFORE];
@@ -218,27 +228,42 @@ __device__ bool buries(float low, const int* layers, const float* cell, float he
     (layer < cut ? below : above) += layers[layer];
   bool reached = false;
   for (int layer = max(cut - 5, 0); layer < min(cut - 1, LAYERS); ++layer) reached |= layers[layer] > 0;
-  return 2 * below >= above + 4 && (reached || cell[TOP] > height + LEAST_BURIED);
+  return 3 * below >= 2 * above + 9 && (reached || cell[TOP] > height + LEAST_BURIED);
 }
 
 extern "C" __global__ void heed_feet(
     int count, const float* low, const int* layers, const float* cells, const float* base,
-    float* profiles) {
+    const int* wetness, float* profiles) {
   ITEM;
-  const int sector = i / RINGS, ring = i % RINGS;
-  const float *cell = cells + i * CELL_FIELDS, level = base_at(base, sector, ring);
-  float* profile = profiles + (ring * SECTORS + sector) * PROFILE_FIELDS;
-  if (profile[UNSEEN] && buries(low[i], layers + i * LAYERS, cell, level + profile[HEIGHT])) {
-    profile[HEIGHT] = fmaxf(cell[FOOT] - level, profile[HEIGHT] - SINK_SLOPE * profile[UNSEEN]);
-    profile[UNSEEN] = fminf(profile[UNSEEN], FOOT_UNSEEN);
+  const int stride = SECTORS * PROFILE_FIELDS, dry_rings = is_wet(wetness) ? 0 : RINGS;
+  low += i * RINGS, layers += i * RINGS * LAYERS, cells += i * RINGS * CELL_FIELDS;
+  profiles += i * PROFILE_FIELDS;
+  float sunk = 0;
+  for (int ring = 0; ring < dry_rings; ++ring) {
+    float *profile = profiles + ring * stride, *inner = profile - stride;
+    const float *cell = cells + ring * CELL_FIELDS, level = base_at(base, i, ring);
+    const float height = profile[HEIGHT], unseen = profile[UNSEEN];
+    sunk = fminf(sunk, SINK_SLOPE * unseen);
+    if (unseen && buries(low[ring], layers + ring * LAYERS, cell, level + height - sunk)) {
+      sunk = fminf(level + height - cell[FOOT], SINK_SLOPE * unseen);
+      profile[UNSEEN] = fminf(unseen, FOOT_UNSEEN);
+      if (ring && inner[UNSEEN]) {
+        inner[HEIGHT] = fminf(inner[HEIGHT], height - sunk + MAX_STEP / 2);
+        inner[UNSEEN] = fminf(inner[UNSEEN], 2 * FOOT_UNSEEN);
+      }
+    }
+    profile[HEIGHT] = height - sunk;
   }
-  float ceiling = profile[HEIGHT] + SIDE_SLOPE * profile[UNSEEN];
-  for (int near = max(ring - FOOT_REACH, 0); near < min(ring + FOOT_REACH + 1, RINGS); ++near) {
-    const float foot = cell[(near - ring) * CELL_FIELDS + FOOT];
-    const float leeway = FOOT_SLOPE * fabsf(ring_middle(near) - ring_middle(ring));
-    if (foot < UNKNOWN) ceiling = fminf(ceiling, foot - base_at(base, sector, near) + leeway);
+  for (int ring = 0; ring < RINGS; ++ring) {
+    float* profile = profiles + ring * stride;
+    float ceiling = profile[HEIGHT] + SIDE_SLOPE * profile[UNSEEN];
+    for (int near = max(ring - FOOT_REACH, 0); near < min(ring + FOOT_REACH + 1, dry_rings); ++near) {
+      const float foot = cells[near * CELL_FIELDS + FOOT];
+      const float leeway = FOOT_SLOPE * fabsf(ring_middle(near) - ring_middle(ring));
+      if (foot < UNKNOWN) ceiling = fminf(ceiling, foot - base_at(base, i, near) + leeway);
+    }
+    profile[CEILING] = ceiling;
   }
-  profile[CEILING] = ceiling;
 }
 
 extern "C" __global__ void blend_rings(
