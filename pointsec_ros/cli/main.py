@@ -22,7 +22,7 @@ from pointsec_ros.cli.start_up import loading, memory_problem
 from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.errors import PointSecError
 
-VERSION = "0.2.0"  # colcon installs no Python metadata to read it from. A test compares package.xml
+VERSION = "0.3.0"  # colcon installs no Python metadata to read it from. A test compares package.xml
 _FAMILIES = (keys, recordings, inspection, live, evaluation, training, measurement)
 _SWEEP_BY_SWEEP = ("convert", "verify", "classify")  # whose matrices are all Torch's
 

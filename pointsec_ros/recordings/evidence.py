@@ -74,7 +74,7 @@ class Evidence:
         self._vehicles, self._check = vehicles, ClassesChecker(vehicles)
         self.faults = Losses()
         self.streams: dict[StreamId, StreamEvidence] = defaultdict(StreamEvidence)
-        self.ends: dict[bytes, StreamCounts] = {}  # by session
+        self.ends: dict[tuple[bytes, bytes], StreamCounts] = {}  # by signer and session
         self.unsigned_topics: set[str] = set()
         self.version = 0
         self._count = 0
@@ -112,7 +112,7 @@ class Evidence:
     def _envelope(self, place: Place, envelope: Envelope) -> Envelope:
         origin, facts = envelope.origin, envelope.facts
         if facts.kind == Kind.END:
-            self.ends[origin.session] = envelope.stream_counts()
+            self.ends[origin.signer, origin.session] = envelope.stream_counts()
         is_whole = all(len(wrap) == WRAP_SIZE for wrap in envelope.wraps)
         sealed = Sealed(place, origin.sequence, facts, envelope.readers, envelope.shared, is_whole)
         self.streams[StreamId.of(origin)].sealed.append(sealed)

@@ -35,7 +35,7 @@ class Opener:
         self._recording, self._keys = recording, keys
         self.evidence = Evidence(keys.vehicles)
         self.faults = self.evidence.faults
-        self._tables: dict[bytes, parts.Contents] = {}  # by session
+        self._tables: dict[tuple[bytes, bytes], parts.Contents] = {}  # by signer and session
         self._unsearched = self._find_tables()
         self.contents = next(self._unsearched, None) or parts.Contents()
         self.has_table = bool(self._tables)
@@ -50,7 +50,7 @@ class Opener:
                 for part in filter(parts.is_contents, message.parts()):
                     contents = parts.decode(memoryview(part or b""), None)
                     assert isinstance(contents, parts.Contents)
-                    self._tables[message.origin.session] = contents
+                    self._tables[message.origin[:2]] = contents
                     yield contents
 
     def messages(self) -> Iterator[Opened]:
@@ -74,7 +74,7 @@ class Opener:
 
     def items(self, message: Restoration) -> Iterator[tuple[int, parts.Part]]:
         """Those of a block that were shared with this reader, each with its part's number."""
-        session = message.origin.session
+        session = message.origin[:2]
         while session not in self._tables and next(self._unsearched, None):
             pass
         table = self._tables[session].topics if session in self._tables else None
@@ -82,16 +82,18 @@ class Opener:
             if part is not None:
                 yield number, parts.decode(part, table)
 
-    def conclude(self) -> None:
+    def conclude(self, *, replaces_input: bool = False) -> None:
         """Adds what `verify` would find to the faults, and says what the output leaves out."""
         verdict = judge(self.evidence, self._recording)
         if verdict.status == Status.PART:
-            _log.info("%s is %s", self._recording.name, verdict.summary)
-        if names := sorted(self.evidence.unsigned_topics):
-            _log.warning("left out, as they are not protected: %s", ", ".join(names))
+            _log.warning("%s is %s", self._recording.name, verdict.summary)
+        left_out = sorted(self.evidence.unsigned_topics)
         for extra in self._recording.extras(self.faults):
             if isinstance(extra, FilePiece):
                 if not extra.offset and not extra.name.startswith("."):
                     self.faults(f"the file {extra.name!r} is left out, as it is not protected")
             elif not isinstance(extra, BagFacts):
-                _log.warning("left out, as it is not protected: %r", extra.name)
+                left_out.append(repr(extra.name))
+        if left_out:
+            say = self.faults if replaces_input else _log.warning
+            say(f"left out, as it is not protected: {', '.join(left_out)}")

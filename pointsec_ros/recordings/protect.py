@@ -15,7 +15,7 @@ from pointsec_ros.errors import CloudError
 from pointsec_ros.recordings.losses import Losses, stored_with_progress
 from pointsec_ros.recordings.parts import Contents
 from pointsec_ros.recordings.sealing import Sealer
-from pointsec_ros.recordings.sensors import choose_sensors
+from pointsec_ros.recordings.sensors import PUBLIC_NAMES, choose_sensors
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.keys import VehicleKeys
 from pointsec_ros.seal.streams import Session, Stream
@@ -86,7 +86,7 @@ def _refuse_protected(recording: Recording) -> None:
     clear = [
         name
         for name in recording.names()
-        if name not in (*sealed, *_HOUSEKEEPING) and "/pointsec/" not in name
+        if name not in (*sealed, *_HOUSEKEEPING) and not name.endswith(PUBLIC_NAMES)
     ]
     if recording.count(sealed) and not recording.count(clear):
         raise CloudError(

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from pointsec_ros.clouds.records import Recording
 from pointsec_ros.clouds.storage.common import ignore
 from pointsec_ros.errors import CloudError
+from pointsec_ros.seal import topics
 
 # Classes cost some kilobytes a cloud, which is many times a radar's handful of points.
 SWEEP_POINTS, FEW_CLOUDS = 1000, 32
+_PUBLIC = topics.LATENT, topics.CLASSES, topics.TOTALS, topics.LATENT_CLASSES, topics.LATENT_PARTS
+PUBLIC_NAMES = tuple(topic.name for topic in _PUBLIC)  # in any namespace
 _log = logging.getLogger(__name__)
 
 
@@ -17,7 +20,8 @@ def choose_sensors(recording: Recording, wanted: Sequence[str]) -> dict[str, str
     if wanted:
         names = sorted({recording.cloud_topic(name) for name in wanted})
     else:
-        names = recording.sensor_names()
+        derived = (*PUBLIC_NAMES, topics.OBJECTS.name)
+        names = [name for name in recording.sensor_names() if not name.endswith(derived)]
         maps = {topic.name for topic in recording.stored_counts if topic.is_latched}
         names = [name for name in names if name not in maps] or names
         names = [name for name in names if _holds_sweeps(recording, name)]

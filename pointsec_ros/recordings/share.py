@@ -24,6 +24,7 @@ from pointsec_ros.seal.keys import ReaderKeys
 from pointsec_ros.seal.restoration import Restoration
 from pointsec_ros.seal.sharing import rewrap
 
+_DISCOVERY_NS = 2 * 10**9
 _log = logging.getLogger(__name__)
 
 
@@ -57,7 +58,7 @@ def share_recording(recording: Recording, output: Path, sharing: Sharing) -> Non
         grants = _all_of(opener) if is_whole else _Window(opener, sharing).grants()
         if not any(grant.has_key for grant in grants.values()):
             raise opener.faults.as_failure(f"{recording.name} holds nothing to share")
-        opener.conclude()
+        opener.conclude(replaces_input=is_whole)
         companions = _companions_of(opener, grants)
         for number, record in enumerate(stored_with_progress(recording, ignore)):
             if grant := grants.get(number):
@@ -103,13 +104,19 @@ def _all_of(opener: Opener) -> dict[int, _Grant]:
     return grants
 
 
+def _holds_transforms(topic: Topic) -> bool:
+    return topic.name.endswith("tf_static")
+
+
 class _Window:
     def __init__(self, opener: Opener, sharing: Sharing) -> None:
         self._opener, self._sharing = opener, sharing
         self._start_ns, self._end_ns = -math.inf, math.inf
         self._streams: dict[StreamId, list[_Grant]] = defaultdict(list)
         self._latched: dict[Topic, list[tuple[_Grant, int]]] = defaultdict(list)  # and their parts
-        self._tables: dict[bytes, tuple[_Grant, int]] = {}  # by session
+        self._tables: dict[tuple[bytes, bytes], tuple[_Grant, int]] = {}  # by signer and session
+        self._sweep_topics: dict[StreamId, Topic] = {}
+        self._transforms_from: int | None = None  # the time of the first of /tf_static
         self._sweep_times: dict[tuple[StreamId, int], int] = {}
 
     def grants(self) -> dict[int, _Grant]:
@@ -151,8 +158,12 @@ class _Window:
             self._consider_block(grant, message)
         elif self._start_ns <= time_ns < self._end_ns:
             grant.is_inside = grant.has_key = True
-        elif grant.kind == Kind.RECORD and time_ns < self._start_ns:
-            self._note_if_latched(message.original().topic, grant, 0)
+        if grant.kind == Kind.RECORD:
+            self._note_if_latched(message.original().topic, time_ns, grant, 0)
+        elif grant.is_earlier and message.has_original:
+            if (stream := StreamId.of(message.origin)) not in self._sweep_topics:
+                self._sweep_topics[stream] = message.original().topic
+            self._note_if_latched(self._sweep_topics[stream], time_ns, grant, 0)
 
     def _time_of(self, opened: Opened) -> int:
         """That of the original. Objects that a node found late count at their sweep's."""
@@ -167,25 +178,35 @@ class _Window:
         return self._sweep_times.get(sweep, logged)
 
     def _consider_block(self, grant: _Grant, message: Restoration) -> None:
-        session, inside, count = message.origin.session, set(), 0
-        if message.envelope.facts.first_ns >= self._end_ns and session in self._tables:
+        session, inside, count = message.origin[:2], set(), 0
+        if session in self._tables and self._is_past_all_needs(message.envelope.facts.first_ns):
             return
         for number, item in self._opener.items(message):
             count += 1
             if isinstance(item, Contents):
                 self._tables.setdefault(session, (grant, number))
-            elif isinstance(item, Record) and item.time_ns < self._start_ns:
-                self._note_if_latched(item.topic, grant, number)
-            elif isinstance(item, Record) and item.time_ns < self._end_ns:
-                inside.add(number)
+            elif isinstance(item, Record):
+                self._note_if_latched(item.topic, item.time_ns, grant, number)
+                if self._start_ns <= item.time_ns < self._end_ns:
+                    inside.add(number)
         grant.is_inside = grant.has_key = bool(inside)
         grant.parts = None if inside and len(inside) == count else inside
 
-    def _note_if_latched(self, topic: Topic, grant: _Grant, part: int) -> None:
+    def _is_past_all_needs(self, time_ns: int) -> bool:
+        """A recorder may log the first static transforms late, each as it finds its publisher."""
+        if self._transforms_from is None:
+            listed = self._opener.contents.topics
+            return time_ns >= self._end_ns and not any(map(_holds_transforms, listed))
+        return time_ns >= max(self._end_ns, self._transforms_from + _DISCOVERY_NS)
+
+    def _note_if_latched(self, topic: Topic, time_ns: int, grant: _Grant, part: int) -> None:
         """What a subscriber that joined at the window's start would have been sent."""
-        if topic.name.endswith("tf_static"):  # each of its publishers says something else
-            self._latched[topic].append((grant, part))
-        elif topic.is_latched and topic.name != "/rosout":
+        if _holds_transforms(topic):  # each of its publishers says something else
+            if self._transforms_from is None:
+                self._transforms_from = time_ns
+            if not self._is_past_all_needs(time_ns):
+                self._latched[topic].append((grant, part))
+        elif time_ns < self._start_ns and topic.is_latched and topic.name != "/rosout":
             self._latched[topic] = [(grant, part)]
 
     def _chosen(self, grants: list[_Grant]) -> list[_Grant]:

@@ -58,7 +58,7 @@ class _Stream:
         self.is_old = not identity.topic
         self.is_live = any(message.facts.flags & Flag.LIVE for message in self.all)
         self.is_offline = bool(self.all) and not self.is_old and not self.is_live
-        self.count = evidence.ends.get(identity.session, {}).get(identity[2:])  # before the end
+        self.count = evidence.ends.get(identity[:2], {}).get(identity[2:])  # before the end
         own = (m.place.topic for m in self.run if m.facts.kind == Kind.SWEEP)
         self.name = identity.topic or next(own, topics.PROTECTED.name)
         self.first = min((message.sequence for message in self.run), default=0)
@@ -91,7 +91,7 @@ class _Judge:
         self._lone_latents = lone_latents
         self._evidence, self._topic_names, self._fault = evidence, topic_names, evidence.faults
         for signer, session in {identity[:2] for identity in evidence.streams}:
-            for (topic, source), count in evidence.ends.get(session, {}).items():
+            for (topic, source), count in evidence.ends.get((signer, session), {}).items():
                 if count:  # so that a stream of which nothing is left is judged too
                     identity = StreamId(signer, session, topic, source)
                     evidence.streams.setdefault(identity, StreamEvidence())
@@ -144,10 +144,10 @@ class _Judge:
 
     def _check_sessions(self) -> None:
         """A protected file is one session. A node's may follow one another, after a restart."""
-        turns: dict[object, list[tuple[Place, bytes, _Stream]]] = defaultdict(list)
+        turns: dict[object, list[tuple[Place, object, _Stream]]] = defaultdict(list)
         for stream in self._streams:
             source = "" if self._is_offline else (stream.name, stream.identity.source)
-            turns[source] += [(m.place, stream.identity.session, stream) for m in stream.run]
+            turns[source] += [(m.place, stream.identity[:2], stream) for m in stream.run]
         for messages in turns.values():
             messages.sort(key=lambda entry: entry[0])
             changes = [next(group) for _, group in groupby(messages, lambda entry: entry[1])]
@@ -314,7 +314,7 @@ class _Judge:
             if self._is_offline:
                 self._fault(f"{names}: added after the recording was sealed, and not signed")
             else:
-                self._notes.append(f"not signed, and so not checked: {names}")
+                self._notes.append(f"in clear and not signed, and so not checked: {names}")
 
     def _note_losses_and_sharing(self) -> None:
         for stream in (stream for stream in self._streams if stream.run):

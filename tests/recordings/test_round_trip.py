@@ -284,6 +284,17 @@ def test_a_protected_bag_is_refused(drive, run, keys, tmp_path, capsys):
     assert "pointsec share" in capsys.readouterr().err
 
 
+def test_clear_points_beside_protected_ones_are_sealed(drive, mcap, protect, decrypt, tmp_path):
+    messages = [
+        *mcap.read(drive.protected).messages[:9],
+        mcap.sweep("/pointsec/restored", 2 * 10**18),
+    ]
+    protected = protect(mcap.write(tmp_path / "a.mcap", messages), tmp_path / "p")
+    assert "/pointsec/classes" in {channel.topic for channel in mcap.read(protected).channels}
+    assert decrypt(protected, tmp_path / "out") == 0
+    assert mcap.read(tmp_path / "out").messages == messages
+
+
 @pytest.mark.parametrize("sizes", [[2_000_000] + [9] * 600, [324] * 5000, [5] * 5000], ids=len)
 def test_other_topics_cost_about_their_size(sizes, mcap, protect, tmp_path):
     rng, channel = np.random.default_rng(0), mcap.Channel("/a")

@@ -59,6 +59,28 @@ def test_a_window_is_exact_and_whole(
     assert (restored.messages, restored.attachments) == (within(drive, mcap, start, end), [])
 
 
+def test_late_transforms_and_a_latched_map_come_along(mcap, protect, share, decrypt, new, tmp_path):
+    the_map = mcap.sweep("/map", 0)
+    the_map = the_map._replace(channel=the_map.channel._replace(metadata=mcap.latched("").metadata))
+    imu = [mcap.Message(mcap.Channel("/imu"), n * 10**9, b"imu") for n in (1, 2, 3)]
+    late, changed = (mcap.Message(mcap.latched("/tf_static"), n * 10**9, b"tf") for n in (4, 9))
+    protected = protect(
+        mcap.write(tmp_path / "a.mcap", [the_map, *imu, late, changed]), tmp_path / "p"
+    )
+    assert share(protected, tmp_path / "w", "--start", 2, "--end", 3) == 0
+    assert decrypt(tmp_path / "w", tmp_path / "out", keys=new) == 0
+    assert mcap.read(tmp_path / "out").messages == [the_map, imu[1], late]
+
+
+def test_an_archive_does_not_lose_what_is_unprotected_in_silence(
+    drive, mcap, share, tmp_path, caplog
+):
+    messages = mcap.read(drive.protected).messages
+    bag = mcap.write(tmp_path / "a.mcap", messages, metadata=[("run", {})])
+    assert share(bag, tmp_path / "out") == 1
+    assert "not protected: 'run'" in caplog.text
+
+
 def test_its_keys_open_nothing_more(window, drive, mcap, new):
     """By the envelopes themselves, whatever `decrypt` chooses to write."""
     keys, opened = ReaderKeys.load(new / "reader"), []
