@@ -131,10 +131,10 @@ class Lanes:
         left = len(self._arrived)
         if not self._protector.originals:
             left += self._offered - self._answered - self._unseen.dropped
-        if left:
-            _log.error("%d sweeps were still waiting when the node stopped, and are lost", left)
         stream = self._protector.publisher.stream
         stream.lost += left
+        if stream.lost:
+            _log.error("%d sweeps were lost in this session, as its end says", stream.lost)
         self._publish({topics.PROTECTED: stream.end(time.time_ns())})
 
     def _is_stopping(self) -> bool:

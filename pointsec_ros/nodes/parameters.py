@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 
 from pointsec_ros.errors import PointSecError, first_fault
@@ -42,4 +42,7 @@ def declare(node: Node, kind: type[Kind]) -> Kind:
             node.undeclare_parameter(name)
         descriptor = ParameterDescriptor(description=DESCRIPTIONS[name], read_only=True)
         node.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
+    # Or any host could turn use_sim_time on, and choose the times that the vehicle signs.
+    refusal = SetParametersResult(successful=False, reason="parameters are read once, at the start")
+    node.add_on_set_parameters_callback(lambda _: refusal)
     return settings

@@ -1,5 +1,6 @@
 """Sweeps in, from this host only; protected, latent, class and total messages out."""
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from pointsec_ros.clouds.records import Record, Topic
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from pointsec_ros.protection import Protector
 
 _DISCLOSED = (topics.LATENT, topics.CLASSES, topics.TOTALS)
-_END_DELIVERY = 0.4  # seconds
+_STOP_STEP = 0.4  # seconds
 
 
 def main() -> None:
@@ -57,13 +58,13 @@ def main() -> None:
             protector = _protector(this, keys)
             from pointsec_ros.nodes.lanes import Lanes
 
-            try:
-                with Lanes(protector, this.publish) as lanes:
-                    this.serve(
-                        outputs, lambda: this.listen_through(ingress), lanes.perceive_next, counts
-                    )
-            finally:
-                this.flush(topics.PROTECTED, _END_DELIVERY)
+            with ExitStack() as stopping:  # in reverse: no more sweeps, the end, its delivery
+                stopping.callback(this.flush, topics.PROTECTED, _STOP_STEP)
+                lanes = stopping.enter_context(Lanes(protector, this.publish))
+                stopping.callback(ingress.stop, _STOP_STEP)
+                this.serve(
+                    outputs, lambda: this.listen_through(ingress), lanes.perceive_next, counts
+                )
 
 
 def _protector(this: Stage[ProtectSettings], keys: VehicleKeys) -> "Protector":

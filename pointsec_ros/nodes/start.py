@@ -10,7 +10,7 @@ from pointsec_ros.compute.allocator import collect_garbage_rarely, keep_freed_me
 from pointsec_ros.compute.threads import limit_threads
 from pointsec_ros.errors import PointSecError
 
-_SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.5
+_SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.8
 _interrupted = threading.Event()
 
 

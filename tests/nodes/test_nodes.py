@@ -11,7 +11,8 @@ import psutil
 import pytest
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import DescribeParameters
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import PointCloud2
@@ -226,6 +227,13 @@ def test_parameters_are_typed_and_described_and_silence_is_reported(bench):
     assert [(d.type, d.read_only, bool(d.description)) for d in reply.result().descriptors] == [
         (4, True, True)
     ] * 2
+    setter = bench.node.create_client(SetParameters, "classify_node/set_parameters")
+    bench.until(setter.service_is_ready)
+    change = Parameter("use_sim_time", value=True).to_parameter_msg()
+    reply = setter.call_async(SetParameters.Request(parameters=[change]))
+    bench.until(reply.done)
+    assert not reply.result().results[0].successful
+    assert not bench.node.count_subscribers("/clock")
     node.wait_for("no input on", WAIT)
     node.process.terminate()
     assert node.process.wait(10) == 0

@@ -193,3 +193,6 @@ def test_sweeps_wait_for_a_stalled_node(bench, keys, sweeps):
         node.process.send_signal(signal.SIGCONT)
     while stamps:
         stamps.discard(Header.of(protected.get(timeout=WAIT)).stamp_ns)
+    node.process.send_signal(signal.SIGHUP)
+    assert node.process.wait(10) == 0
+    assert not any("Traceback" in line or "ERROR" in line for line in node.log)

@@ -33,6 +33,7 @@ class Ingress:
         self._receive, self._lose = receive, lose
         self._listening, self._stop = Future[None](), threading.Event()
         self._spawning = threading.Lock()
+        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
 
     def __enter__(self) -> "Ingress":
         """The child loads while its parent does, and subscribes at `start`."""
@@ -40,17 +41,23 @@ class Ingress:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._spawning, suppress(OSError):
-            self._stop.set()
-            self._channel.shutdown(socket.SHUT_RDWR)
+        self.stop(0)
         try:
             self._child.wait(5)
         except subprocess.TimeoutExpired:
             self._child.kill()
 
     def start(self) -> None:
-        threading.Thread(target=self._supervise, daemon=True).start()
+        self._supervisor.start()
         self._listening.result()
+
+    def stop(self, seconds: float) -> None:
+        """Waits at most so long until all that the child heard is handed on or counted as lost."""
+        with self._spawning, suppress(OSError):
+            self._stop.set()
+            self._channel.shutdown(socket.SHUT_WR)
+        if self._supervisor.is_alive():
+            self._supervisor.join(seconds)
 
     def _spawn(self) -> None:
         self._channel, theirs = socket.socketpair()
@@ -66,6 +73,8 @@ class Ingress:
     def _supervise(self) -> None:
         while True:
             cause = self._relay()
+            if self._stop.is_set():
+                return None
             self._child.wait()
             if not self._listening.done():
                 return self._listening.set_exception(PointSecError(cause))

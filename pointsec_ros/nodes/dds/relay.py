@@ -86,13 +86,16 @@ def _forward(node: Node, task: Task, parent: socket.socket) -> None:
     every(node, 0.5, survey)
     _send(parent, LISTENING, b"")
     with spinning(node) as thread:
-        while thread.is_alive() and not select.select([parent], [], [], 0)[0]:  # until it has gone
+        while thread.is_alive() and not select.select([parent], [], [], 0)[0]:  # or hung up
             frame = waiting.take(0.1)
             if untold := lost + waiting.dropped - told:
                 _send(parent, LOST, b"%d" % untold)
                 told += untold
             if frame:
                 _send(parent, *frame)
+    left = sum(kind in task.kinds for kind, _ in iter(lambda: waiting.take(0), None))
+    _send(parent, LOST, b"%d" % (lost + waiting.dropped - told + left))
+    parent.close()  # the parent waits for this, and ROS takes longer to end
 
 
 def _send(parent: socket.socket, name: str, payload: bytes) -> None:
