@@ -57,9 +57,9 @@ def link_view(count: int, view: Floats, heads: Ints, links: Ints) -> None:
 
 @njit(cache=True, inline="always")
 def _find_neighbours(
-    asked: Floats, view: Floats, heads: Ints, links: Ints, pitch: np.float32
+    azimuth: np.float32, rise: np.float32, view: Floats, heads: Ints, links: Ints, pitch: np.float32
 ) -> tuple[int, int]:
-    azimuth, rise, left, right = asked[0], asked[1], -1, -1
+    left = right = -1
     left_gap = right_gap = np.float32(np.inf)
     first_row, middle = min(_row(rise, np.float32(-0.5)), VIEW_ROWS - 2), _column(azimuth)
     for row in range(first_row, first_row + 2):
@@ -82,12 +82,9 @@ def _find_neighbours(
 
 
 @njit(cache=True, inline="always")
-def _step(asked: Floats, view: Floats, j: int) -> tuple[np.float32, np.float32, np.float32]:
-    """To a neighbour: how far it is across, up and behind."""
-    if j < 0:
-        return np.float32(np.nan), np.float32(np.nan), np.float32(np.nan)
-    across = abs(view[j, 0] - asked[0])
-    return min(across, np.float32(FULL_TURN) - across), view[j, 1] - asked[1], view[j, 2] - asked[2]
+def _turn(first: np.float32, second: np.float32) -> np.float32:
+    across = abs(first - second)
+    return min(across, np.float32(FULL_TURN) - across)
 
 
 @njit(cache=True, parallel=True)
@@ -103,12 +100,17 @@ def measure_lines(
     measures: Floats,
 ) -> None:
     for i in prange(count):
-        distance = asked[i, 2]
+        azimuth, rise, distance = asked[i, 0], asked[i, 1], asked[i, 2]
         if distance == 0 or i % size >= distinct[i // size]:
             continue
-        left, right = _find_neighbours(asked[i], view, heads, links, pitch[0])
-        across_l, up_l, behind_l = _step(asked[i], view, left)
-        across_r, up_r, behind_r = _step(asked[i], view, right)
+        left, right = _find_neighbours(azimuth, rise, view, heads, links, pitch[0])
+        across_l = up_l = behind_l = across_r = up_r = behind_r = np.float32(np.nan)
+        if left >= 0:
+            across_l = _turn(view[left, 0], azimuth)
+            up_l, behind_l = view[left, 1] - rise, view[left, 2] - distance
+        if right >= 0:
+            across_r = _turn(view[right, 0], azimuth)
+            up_r, behind_r = view[right, 1] - rise, view[right, 2] - distance
         on_left = abs(behind_l) < np.float32(SAME_SURFACE) and abs(up_l) < across_l
         on_right = abs(behind_r) < np.float32(SAME_SURFACE) and abs(up_r) < across_r
         share = across_l / (across_l + across_r)

@@ -37,7 +37,7 @@ def geometry_table(perceiver: Perceiver, sweeps: Iterable[Victims]) -> Table:
     shifts = 100 * np.array(found["moved"])
     figures: dict[str, Cell] = {
         "clean objects": len(found["flagged"]),
-        "flagged (%)": percent(np.mean(found["flagged"])),
+        "flagged (%)": percent(sum(found["flagged"]), len(found["flagged"])),
         "their points moved, median (cm)": float(np.median(shifts)),
         "moved less than 5 cm (%)": percent(np.mean(shifts < 5)),
         "road users thrown by 10 cm: nearer afterwards (%)": percent(
