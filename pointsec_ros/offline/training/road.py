@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
+from torch import Tensor
 from tqdm import tqdm
 
 from pointsec_ros.errors import PointSecError
@@ -18,8 +19,9 @@ from pointsec_ros.offline.simulator.terrain import random_sweep
 from pointsec_ros.offline.training.harvest import cut_outs, harvest, seen_otherwise
 from pointsec_ros.offline.training.loop import lengthened, optimise
 from pointsec_ros.offline.training.run import Run
+from pointsec_ros.offline.training.segmenter.adversary import attacked
 from pointsec_ros.offline.training.segmenter.calibration import calibrate
-from pointsec_ros.offline.training.segmenter.lessons import Lessons
+from pointsec_ros.offline.training.segmenter.lessons import Lessons, Stock
 from pointsec_ros.offline.training.segmenter.loss import segmenter_loss
 from pointsec_ros.offline.training.train import train
 
@@ -57,11 +59,16 @@ def _train_segmenter(model: Model, data: RoadData, run: Run) -> None:
     lessons = Lessons(sweeps, donors, len(classes), rng, simulate=classes == CLASSES)
     del sweeps
     tuned = run.start_from and read_config(run.start_from).segmenter
+    background = len(classes) - 1
+    harmed = Stock(lambda: attacked(segmenter, lessons.draw(), background, rng), 2, 20, rng)
+
+    def loss() -> Tensor:
+        wedges = [harmed.draw(), *(lessons.draw() for _ in range(_WEDGES - 1))]
+        return segmenter_loss(segmenter, wedges, background)
+
     optimise(
         segmenter,
-        lambda: segmenter_loss(
-            segmenter, [lessons.draw() for _ in range(_WEDGES)], len(classes) - 1
-        ),
+        loss,
         lengthened(run.recipe.segmenter_steps, run.length * (_TUNING_SHARE if tuned else 1)),
         run.checkpoints / "segmenter.safetensors",
         _TUNING_PACE if tuned else _PACE,

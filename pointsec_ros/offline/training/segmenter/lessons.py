@@ -37,7 +37,7 @@ _BUILT = [
 _T = TypeVar("_T")
 
 
-class _Stock(Generic[_T]):
+class Stock(Generic[_T]):
     """Things that cost more to make than to learn from, so that each is used several times."""
 
     def __init__(self, make: Callable[[], _T], uses: float, room: int, rng: Generator) -> None:
@@ -72,9 +72,9 @@ class Lessons:
         self._real_odds = np.cumsum(labelled**0.7 * [drives[s.scene] ** -0.7 for s in sweeps])
         objects = [example for example in objects if self._is_donor(example)]
         self._scanned, self._scanned_odds = [*map(Scanned, objects)], self._donor_odds(objects)
-        self._pasted = _Stock(self._paste, 2.5, 1500, rng)
-        self._simulated = _Stock(self._scan, 24, 500, rng)
-        self._built = _Stock(lambda: Built(*places.draw(_BUILT, rng)), 6, 3000, rng)
+        self._pasted = Stock(self._paste, 2.5, 1500, rng)
+        self._simulated = Stock(self._scan, 24, 500, rng)
+        self._built = Stock(lambda: Built(*places.draw(_BUILT, rng)), 6, 3000, rng)
 
     def draw(self) -> Standing:
         rng = self._rng
