@@ -24,7 +24,8 @@ _WIDEST_GAP = 0.075  # as voxels of 0.12 leave: larger ones blend lines together
 _OFF_CENTRE = 0.3  # between the origin and the sensor does no harm
 _ROOF = 1.8
 _JUMP, _PARALLAX = 0.08, 0.5
-_ROUGH = 0.04
+_ROUGH, _GRAZING = 0.04, 0.12
+_LEAST_FACING = 20  # points: fewer can all lie on edges
 _FAR_OFF = 3  # tolerances
 _OFF_LINE_SHARE, _ROUGH_SHARE, _STRAY_SHARE = 0.2, 0.5, 0.35  # of an object's sample
 
@@ -110,9 +111,11 @@ def _judged(objects: Objects, lines: _ScanLines, measures: LineMeasures, rise: f
     parallax = _PARALLAX * (measures.jumps - _JUMP).clamp_min(0) / measures.ranges.clamp_min(8)
     offsets = measures.offsets / (allowed + parallax)
     rough = measures.roughness > max(_ROUGH, 2.5 * lines.range_noise)
+    # A surface seen at a grazing angle is rough by nature.
+    facing = (measures.kinks < _FAR_OFF * allowed) & (measures.jumps < _GRAZING)
     findings = Findings(
         off_lines=_exceeds(offsets > 1, offsets >= 0, _OFF_LINE_SHARE),
-        rough=_exceeds(rough, measures.kinks < _FAR_OFF * allowed, _ROUGH_SHARE),
+        rough=_exceeds(rough, facing, _ROUGH_SHARE) & (facing.sum(1) >= _LEAST_FACING),
         scatter=measures.jumps.nanmean(1).nan_to_num(0),
         sensor_height=lines.view.height + rise,
     )

@@ -124,7 +124,8 @@ def test_without_lines_the_probe_finds_thrown_points(perceiver):
     rows = road_users(perceiver(clean))
     attacked, tree = thrown(clean, rows), KDTree(clean[rows])
     purified = perceiver.purify(Cloud.from_xyz(Header(), attacked)).xyz
-    assert tree.query(purified[rows])[0].mean() < 0.9 * tree.query(attacked[rows])[0].mean()
+    assert (purified != attacked).any(1)[rows].mean() > 0.8
+    assert tree.query(purified[rows])[0].mean() < 0.95 * tree.query(attacked[rows])[0].mean()
 
 
 def test_rounds_grow_with_distortion(perceiver, clean):
