@@ -15,8 +15,9 @@ oldest() {
   local venv=$PWD/out/ports/oldest
   "${PYTHON310:-python3.10}" -m venv "$venv"
   "$venv/bin/pip" install --quiet uv
+  # Torch is held down, or the resolver would take a newer one that allows an older NVRTC.
   "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --resolution lowest-direct \
-    --editable ".[test,cuda12]"
+    --editable ".[test,cuda12]" "torch<2.6"
   "$venv/bin/pytest" --numprocesses auto --ignore tests/nodes "$@"
 }
 
