@@ -115,7 +115,7 @@ class Mount:
             else:
                 doubt = f"the cloud may be {cause}, which would hide its objects: {advice}"
         self._doubt("up", "" if declared else doubt)
-        return expected if declared else verdict.up @ turn
+        return expected if BODY.search(frame_id) else verdict.up @ turn
 
     def _doubt(self, subject: str, text: str) -> None:
         """Warns when a doubt arises, and not for each further sweep."""

@@ -12,6 +12,8 @@ LEVEL = np.cos(np.radians(6))  # a tilt that does no harm
 _STEEPEST = np.cos(np.radians(35))  # tilt that is undone unasked
 _LOWEST_MOUNT, _HIGHEST_MOUNT = 0.25, 5.0  # metres
 _MAIN_SHARE, _MAIN_SPREAD = 0.1, 2.0  # of a surface that the whole scene could stand on
+_LOOKS_UP = np.sin(np.radians(42))  # a sensor made to look so high may well miss the floor
+_ABOVE_HORIZON = np.sin(np.radians(15))
 _MANY = 500  # points, among which the ground should show
 _BEYOND_A_ROOM = 15.0  # metres: a ceiling that reaches so far has a floor in sight beneath it
 
@@ -106,9 +108,12 @@ def _is_certain(rival: Surface, floor: Surface | None, points: Floats, sensor: F
         return False
     around = points - sensor
     on = around[rival.holds(points)]
+    lowest, highest = np.quantile(
+        around[:, 2] / (np.linalg.norm(around, axis=1) + 1e-9), (0.02, 0.98)
+    )
     if rival.normal[2] < -_STEEPEST:
-        return not floor and np.quantile(np.hypot(on[:, 0], on[:, 1]), 0.97) > _BEYOND_A_ROOM
+        reach = np.quantile(np.hypot(on[:, 0], on[:, 1]), 0.97)
+        return bool(not floor and reach > _BEYOND_A_ROOM and highest < _LOOKS_UP)
     # A wall would end at the ground, and a sensor that is upright sees something level with it.
     deepest = floor.heights(sensor) if floor else _HIGHEST_MOUNT
-    lowest_sight = np.quantile(around[:, 2] / (np.linalg.norm(around, axis=1) + 1e-9), 0.02)
-    return np.quantile(on[:, 2], 0.02) < -deepest - 1 or lowest_sight > 0.25
+    return bool(np.quantile(on[:, 2], 0.02) < -deepest - 1 or lowest > _ABOVE_HORIZON)

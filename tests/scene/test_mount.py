@@ -161,11 +161,11 @@ def test_no_shape_of_road_has_an_upright_sweep_refused(shape, view, street):
     assert frame is None or frame.rotation[2, 2] > 0.9
 
 
-@pytest.mark.parametrize("height", [0.3, 0.6, 1.2, 1.9])
+@pytest.mark.parametrize("height", [0.3, 0.6, 1.2, 2.4])
 @pytest.mark.parametrize(
     "place",
-    [room(30, 20, 2.6), room(7, 6, 2.5), room(60, 3, 3), HOUSES, HOUSES[:1]],
-    ids=["garage", "room", "corridor", "houses", "house"],
+    [room(30, 20, 2.6), room(36, 30, 7), room(7, 6, 2.5), room(60, 3, 3), HOUSES, HOUSES[:1]],
+    ids=["garage", "hall", "room", "corridor", "houses", "house"],
 )
 def test_a_sensor_that_looks_up_is_taken_as_it_is(height, place):
     assert Mount().frame(some(seen_by_mid360(height, *place))) is None
@@ -250,6 +250,13 @@ def test_tf_gives_way_to_the_parameter_and_to_plain_evidence(street):
     assert told.frame(some(street), "lidar") is None
     with pytest.raises(PointSecError, match=r"upright, though TF .* set up to z"):
         wrong.frame(some(street), "lidar")
+
+
+def test_a_tilt_that_tf_leaves_out_is_still_levelled(street):
+    mount = Mount()
+    mount.transforms.add(static(("base_link", "lidar", (0, 0, 0))))
+    frame = mount.frame(some(turned(street, "y", 15)), "lidar")
+    assert np.degrees(np.arccos(frame.rotation[2, 2])) == pytest.approx(15, abs=1)
 
 
 def test_broken_transforms_tell_nothing(monkeypatch):
