@@ -99,7 +99,7 @@ def _rivals(other: Surface, floor: Surface | None, sensor: Floats) -> bool:
     if not floor:
         wide = other.share > _MAIN_SHARE / 2 and other.spread > _MAIN_SPREAD
         return wide and other.behind < 2 * other.share
-    far = floor.heights(sensor) > max(_HIGHEST_MOUNT / 2, other.heights(sensor))
+    far = floor.heights(sensor) > max(_HIGHEST_MOUNT / 2, float(other.heights(sensor)))
     return bool(far and other.share > floor.share and _carries_all(other))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from pointsec_ros.arrays import Floats
+from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.errors import FrameError
 from pointsec_ros.offline.datasets.census import Census
 from pointsec_ros.offline.datasets.labelling import UNKNOWN
@@ -53,7 +53,7 @@ def rough_road_table(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Table:
         defaultdict[object, peers.Patchwork](peers.Patchwork),
     )
     roads: dict[str, dict[str, Floats]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
-    users: dict[str, Floats] = defaultdict(lambda: np.zeros((len(names) - 1, 3)))
+    users: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names) - 1, 3), int))
     for recorded in tqdm(sweeps, "rough roads", disable=None):
         if recorded.is_ground is None:
             continue
