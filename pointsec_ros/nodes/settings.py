@@ -37,7 +37,7 @@ class PurifySettings(Settings):
     body: Direction = "auto"
 
     def perceiver(self) -> "Perceiver":
-        _log.info("loading the model; a first start also compiles kernels, which can take a minute")
+        _log.info("loading the model")
         from pointsec_ros.pipeline import Perceiver
 
         seed = self.seed if self.seed >= 0 else None

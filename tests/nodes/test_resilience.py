@@ -193,6 +193,6 @@ def test_a_missing_torch_is_one_line_that_says_how_to_install_it():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     starting, failure = done.stderr.splitlines()
     assert done.returncode == 1
-    assert "a first start also compiles" in starting
+    assert "loading the model" in starting
     assert "no module 'torch'" in failure
     assert "pip install" in failure
