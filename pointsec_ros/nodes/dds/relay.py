@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rclpy.node import Node
 
+from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.dds.listener import Listener, hear_static_transforms
 from pointsec_ros.nodes.dds.mailbox import Backlog
@@ -51,6 +52,7 @@ def _read(channel: socket.socket, size: int) -> bytes:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    keep_freed_memory()
     task, parent = Task(*json.loads(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))
     with suppress(KeyboardInterrupt, ConnectionError):
         try:
