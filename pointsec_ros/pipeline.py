@@ -29,7 +29,7 @@ from pointsec_ros.latent.readings import (
     sweep_readings,
 )
 from pointsec_ros.latent.recognition import Recognition, worth_purifying
-from pointsec_ros.model import load_model
+from pointsec_ros.model import Model, load_model
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
 from pointsec_ros.purify.scan_lines import inspect
 from pointsec_ros.purify.snapping import back_on_lines
@@ -49,6 +49,8 @@ class Perceiver:
     `up` and `origin` say how the cloud's frame lies: see docs/mounts.md. `body` is a box
     whose points belong to the vehicle itself, for the rare one that the segmenter does not see so.
     """
+
+    model: Model
 
     def __init__(
         self,
