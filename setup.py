@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from setuptools import find_packages, setup
 
 package = ElementTree.parse(Path(__file__).with_name("package.xml"))
-CUDA_12 = ["cupy-cuda12x>=13.3", "nvidia-cuda-nvrtc-cu12>=12.1.105"]
+CUDA_12 = ["cupy-cuda12x>=13.3", "nvidia-cuda-nvrtc-cu12>=12.1.105", "cuda-pathfinder>=1.3.3"]
 CUDA_13 = ["cupy-cuda13x>=14", "nvidia-cuda-nvrtc>=13,<14"]
 OPEN3D = "open3d-cpu>=0.19; platform_machine == 'x86_64'"
 

@@ -46,8 +46,10 @@ def by_value(*arguments: Tensor | int) -> tuple[np.uint64 | np.int32, ...]:
 
 def compiled(architecture: str) -> bytes:
     """By NVRTC alone. CuPy's own compiler would also want the headers of a CUDA toolkit."""
+    from cuda.pathfinder import load_nvidia_dynamic_lib
     from cupy.cuda import nvrtc
 
+    load_nvidia_dynamic_lib("nvrtc")  # CuPy 13 does not look among pip's packages
     program = nvrtc.createProgram(source(), "kernels.cu", (), ())
     try:
         nvrtc.compileProgram(program, (*OPTIONS, f"--gpu-architecture={architecture}"))
