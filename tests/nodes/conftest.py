@@ -27,6 +27,11 @@ def stamped(cloud, stamp):
     return bytes(replace(cloud, header=Header(stamp, "lidar")).to_wire())
 
 
+def own_lines(log):
+    """Kilted's middleware warns of the profile variable that Humble and Jazzy need."""
+    return [line for line in log if "[rmw_" not in line]
+
+
 class Bench:
     """A real rclpy node in a namespace of its own, beside the nodes under test."""
 

@@ -27,7 +27,7 @@ from pointsec_ros.networks.bundle import read_config
 from pointsec_ros.nodes import settings
 from pointsec_ros.nodes.dds import transport
 from pointsec_ros.seal import topics
-from tests.nodes.conftest import WAIT
+from tests.nodes.conftest import WAIT, own_lines
 
 ROOT = Path(__file__).parents[2]
 
@@ -195,7 +195,7 @@ def test_a_protected_bag_is_played_on_purpose(bench, keys, publication, sweeps, 
 def test_a_bad_start_is_one_line(bench, name, parameters, cause):
     node = bench.start(name, cause, **parameters)
     assert node.process.wait(WAIT) == 1
-    assert len(node.log) == 1
+    assert len(own_lines(node.log)) == 1
 
 
 @pytest.mark.parametrize(

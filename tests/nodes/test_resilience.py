@@ -25,7 +25,7 @@ from pointsec_ros.nodes.dds.segments import clear_dead_segments
 from pointsec_ros.nodes.dds.session import message_class
 from pointsec_ros.nodes.tools.processes import NodeProcess
 from pointsec_ros.seal import topics
-from tests.nodes.conftest import WAIT, stamped
+from tests.nodes.conftest import WAIT, own_lines, stamped
 
 EXAMPLE = Path(__file__).parents[2] / "examples/count_classes.py"
 
@@ -191,7 +191,7 @@ def test_a_missing_torch_is_one_line_that_says_how_to_install_it():
     code = "import sys; sys.modules['torch'] = None\n"
     code += "from pointsec_ros.nodes.start import main; sys.exit(main('purify_node'))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    starting, failure = done.stderr.splitlines()
+    starting, failure = own_lines(done.stderr.splitlines())
     assert done.returncode == 1
     assert "loading the model" in starting
     assert "no module 'torch'" in failure
