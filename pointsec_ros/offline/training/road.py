@@ -27,7 +27,7 @@ from pointsec_ros.offline.training.train import train
 
 _WEDGES = 12  # in a batch
 _MOST_SWEEPS = 600  # that the segmenter keeps in memory
-_PACE, _TUNING_PACE, _TUNING_SHARE = 0.7, 0.35, 0.35
+_PACE, _TUNING_PACE, _TUNING_SHARE = 0.7, 0.35, 0.45
 _SIMULATED_SWEEPS, _SIMULATED_VALIDATION = 1200, 100
 _VIEWS = 6  # of each real sweep, while there are few
 _ENOUGH_EXAMPLES = 100_000

@@ -26,7 +26,7 @@ _BUILT = [
         (5, places.PEOPLE),
         (8, places.PEOPLE[1:]),
         (1, places.CARS),
-        (2.5, places.LORRIES),
+        (3.5, places.LORRIES),
         (2.6, places.FITTINGS),
         (0.3, places.SURROUNDS[:-1]),
     ]
@@ -113,7 +113,7 @@ class Lessons:
         return bool(distance > 3 and not (odd and example.label == self.background))
 
     def _donor_odds(self, objects: Sequence[Example]) -> Floats:
-        """Individuals count about alike, and so do classes. Look-alikes of people count most."""
+        """Individuals count about alike, as do classes. Lorries and look-alikes count more."""
         views = Counter(example.individual for example in objects)
         odds = np.array(
             [views[e.individual] ** -0.7 if e.individual else 1 for e in objects], float
@@ -121,6 +121,8 @@ class Lessons:
         labels = np.array([example.label for example in objects])
         narrow = np.array([np.ptp(e.xyz[:, :2], axis=0).max() < 2 for e in objects], bool)
         odds[narrow & (labels == self.background)] *= 3
+        tall = np.array([np.ptp(e.xyz[:, 2]) > 2.1 for e in objects], bool)
+        odds[tall & ~narrow & (labels != self.background)] *= 4
         for label in np.unique(labels):
             share = 1.5 if label == self.background else 1
             odds[labels == label] *= share / odds[labels == label].sum()

@@ -71,7 +71,7 @@ def _truth(wedge: Standing, columns: Columns, background: int) -> _Truth:
     votes[users, 2] = np.sqrt(squares + PITCH**2 / 2)[owners]
     points = np.bincount(wedge.instances[wedge.instances >= 0])[owners]
     sureness = np.minimum(points / _FEW_POINTS, 1) ** 2
-    weights[users] = np.sqrt(_USUAL_COLUMNS / counts[owners]).clip(0.4, 1.3) * sureness
+    weights[users] = np.sqrt(_USUAL_COLUMNS / counts[owners]).clip(0.55, 1.3) * sureness
     return _Truth(labels, weights, bands, votes)
 
 

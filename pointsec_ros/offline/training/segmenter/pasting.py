@@ -113,8 +113,8 @@ def paste(wedge: Rays, donors: Sequence[Donor], rng: Generator, background: int)
     # Near ground holds most of the returns, and little of the area.
     odds = np.cumsum(np.square(floor[:, 0]) + np.square(floor[:, 1]), dtype=float)
     last = None
-    for donor in donors:
-        for _ in range(_TRIES):
+    for donor in sorted(donors, key=lambda donor: -donor.half.max()):  # while there is room
+        for _ in range(_TRIES + int(2 * donor.half.max())):
             choice, foot = rng.random(), floor[odds.searchsorted(rng.random() * odds[-1])]
             yaw = donor.heading(np.arctan2(foot[1], foot[0]), rng.uniform(0, 7))
             if choice < 0.6 and len(obstacles):
