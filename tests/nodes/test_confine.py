@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from pointsec_ros.nodes.dds.confinement import HOST_ONLY
+from pointsec_ros.nodes.dds.confinement import HOST_ONLY, PROFILE_VARIABLES, PROFILES
 from tests.nodes.conftest import ADDRESSES, DEFAULTS, WAIT
 
 STATIC_PEER = (
@@ -68,3 +68,15 @@ def test_cyclone_stays_on_the_host(stack, hosts, command):
     for process in (stranger, listener):
         process.terminate()
         assert not hears(process)
+
+
+def test_fast_dds_stays_on_the_host_despite_the_users_own_profile(hosts, command):
+    check = (
+        "import rclpy; from pointsec_ros.nodes.dds.exposure import this_process_is_exposed as test;"
+        "rclpy.init(); node = rclpy.create_node('driver');"
+        "print(test('fastdds', node.context.get_domain_id()))"
+    )
+    own = DEFAULTS | dict.fromkeys(PROFILE_VARIABLES, str(PROFILES / "network.xml"))
+    for prefix, exposed in (([], "True"), ([command, "confine"], "False")):
+        said = subprocess.check_output([*hosts[0], *prefix, sys.executable, "-c", check], env=own)
+        assert said.decode().split()[-1] == exposed

@@ -9,7 +9,7 @@ import pytest
 
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
-from pointsec_ros.nodes.dds.confinement import ALLOW_CLEAR, PROFILES
+from pointsec_ros.nodes.dds.confinement import ALLOW_CLEAR
 from pointsec_ros.nodes.dds.transport import ENOUGH_UDP_BUFFER, largest_udp_buffer
 from pointsec_ros.nodes.tools.processes import NodeProcess
 from pointsec_ros.offline.simulator.drives import drive
@@ -43,15 +43,8 @@ def play(stack, sweeps, tmp_path):
 
 @pytest.mark.parametrize(
     "habits",
-    [
-        {},
-        {
-            "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-            "ROS_STATIC_PEERS": ";".join(ADDRESSES),
-            "FASTDDS_DEFAULT_PROFILES_FILE": str(PROFILES / "network.xml"),
-        },
-    ],
-    ids=["defaults", "static peers and an open profile"],
+    [{}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ";".join(ADDRESSES)}],
+    ids=["defaults", "static peers"],
 )
 def test_the_second_host_gets_the_public_topics_and_no_clear_point(
     stack, hosts, play, keys, tmp_path, habits
