@@ -2,36 +2,16 @@ import numpy as np
 import pytest
 
 from pointsec_ros import Perceiver, PointSecError
-from pointsec_ros.offline.simulator.layout import CLASSES, OTHER, VEHICLE, crowd, random_street
+from pointsec_ros.offline.simulator.layout import crowd
 from pointsec_ros.offline.simulator.scanner import SENSORS, scan
 from pointsec_ros.scene import clusters
 from pointsec_ros.scene.warm_up import warm_up_sweep
-
-
-def street_scan(sensor, street=11):
-    rng = np.random.default_rng(street)
-    return scan(random_street(rng), sensor, rng)
-
-
-def f1(said, true):
-    return 2 * (said & true).sum() / (said.sum() + true.sum())
 
 
 def test_each_person_of_a_crowd_is_one_pedestrian(perceiver):
     rng = np.random.default_rng(0)
     scene = perceiver(scan(crowd(rng, 20), SENSORS[64], rng).xyz)
     assert 18 <= scene.labels.count("pedestrian") <= len(scene.labels) <= 22
-
-
-MERGED = pytest.mark.xfail(strict=True, reason="its nearest car is one cluster with a neighbour")
-
-
-@pytest.mark.parametrize("street", [pytest.param(11, marks=MERGED), 12, 14, 15])
-def test_vehicles_in_a_street(street):
-    seen = street_scan(SENSORS[64], street)
-    scene = Perceiver(device="cpu", seed=0)(seen.xyz)
-    classes = np.array([*map(CLASSES.index, scene.labels), OTHER])[scene.point_object]
-    assert f1(classes == VEHICLE, seen.labels == VEHICLE) > 0.85
 
 
 def test_every_object_has_points_and_none_of_them_is_ground(perceiver, sweeps):

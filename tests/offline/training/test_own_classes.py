@@ -37,8 +37,8 @@ def test_one_command_trains_on_own_sweeps_and_classes(run, tmp_path):
     assert (
         run("evaluate", tmp_path, "--model", tmp_path / "own", "--json", tmp_path / "f.json") == 0
     )
-    rows = list(json.loads((tmp_path / "f.json").read_text()).values())[1]
-    assert [(row["class"], row["IoU"] > 70) for row in rows] == [("crate", True), ("no", True)]
+    rows = next(iter(json.loads((tmp_path / "f.json").read_text()).values()))
+    assert [(row["class"], row["F1"] > 0.7) for row in rows] == [("crate", True), ("no", True)]
     assert run("evaluate", tmp_path) == 1
 
 
