@@ -1,11 +1,14 @@
 """The errors that users are meant to read."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+interrupted = threading.Event()  # by a signal, whose KeyboardInterrupt a library may have swallowed
 
 
 class PointSecError(Exception):

@@ -36,6 +36,7 @@ from pointsec_ros.scene.objects import Findings, Objects, sample_batch
 from pointsec_ros.scene.segmenter import Segmenter
 
 Purify = Callable[[Objects], Tensor]  # from normalised objects to their purified points
+_LEAN = 0.4  # in log-odds: a missed road user is taken to cost 1.5 times as much as a ghost
 
 
 def unpurified(objects: Objects) -> Tensor:
@@ -128,21 +129,25 @@ class Model(nn.Module):
         how = self.purifying(draw) if purify else unpurified
         points, encoding = self._in_batches(objects[rows], how)
         encoding = encoding.among(rows, len(objects))
-        scores, classes = self.class_logits(encoding.class_scores, chances).softmax(1).max(1)
+        classes = self.class_logits(encoding.class_scores, chances).argmax(1)
+        calibrated = self.class_logits(encoding.class_scores, chances, lean=0).softmax(1)
         return Recognition(
             points=objects.points.index_copy(0, rows, points),
             distinct=objects.distinct,
             codes=encoding.codes,
             class_scores=encoding.class_scores,
             classes=classes,
-            scores=scores,
+            scores=calibrated.gather(1, classes[:, None])[:, 0],
             components=point_components(encoding, classes, self.part_owners, self.config.points),
             tampered=tampered(objects.findings, classes, self.config.classes),
         )
 
-    def class_logits(self, class_scores: Tensor, chances: Tensor | None) -> Tensor:
+    def class_logits(
+        self, class_scores: Tensor, chances: Tensor | None, lean: float = _LEAN
+    ) -> Tensor:
+        """The class is their largest. With no `lean` to the road users, they are calibrated."""
         if self.segmenter and chances is not None:
-            return self.segmenter.fuse(chances, class_scores)
+            return self.segmenter.fuse(chances, class_scores, lean)
         return class_scores
 
     def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:

@@ -83,6 +83,15 @@ def perceiver():
 
 
 @pytest.fixture(scope="session")
+def tampered_street(perceiver, sweeps):
+    """The first sweep, with the points of its largest object thrown about for the purifier."""
+    xyz, owners = sweeps[0].xyz.copy(), perceiver(sweeps[0].xyz).point_object
+    rows = np.flatnonzero(owners == np.bincount(owners[owners >= 0]).argmax())
+    xyz[rows] += np.random.default_rng(0).uniform(-0.06, 0.06, (len(rows), 3))
+    return xyz
+
+
+@pytest.fixture(scope="session")
 def publication(vehicle, perceiver, sweeps):
     return Protector(vehicle, perceiver)(Record.of(sweeps[0]))
 

@@ -39,8 +39,8 @@ def laid_out(xyz, fields=XYZ, step=12, height=1, gap=0, big=False, row_step=None
 
 
 @pytest.fixture(scope="module")
-def street(sweeps):
-    return sweeps[0].xyz[: len(sweeps[0].xyz) // 32 * 32]
+def street(tampered_street):
+    return tampered_street[: len(tampered_street) // 32 * 32]
 
 
 @pytest.fixture(scope="module")

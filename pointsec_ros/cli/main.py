@@ -20,7 +20,7 @@ from pointsec_ros.cli.arguments import (
 )
 from pointsec_ros.cli.start_up import loading, memory_problem
 from pointsec_ros.compute.allocator import keep_freed_memory
-from pointsec_ros.errors import PointSecError
+from pointsec_ros.errors import PointSecError, interrupted
 
 VERSION = "0.3.0"  # colcon installs no Python metadata to read it from. A test compares package.xml
 _FAMILIES = (keys, recordings, inspection, live, evaluation, training, measurement)
@@ -44,6 +44,11 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _interrupt(*_: object) -> None:
+    interrupted.set()
+    raise KeyboardInterrupt
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # argparse would take the value in `--up -z` for an option.
@@ -55,9 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(joined, argparse.Namespace(arguments=arguments))
     logging.basicConfig(format="pointsec: %(message)s")
     logging.getLogger("pointsec_ros").setLevel(logging.INFO)
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, signal.default_int_handler)  # unfinished output is then removed
+            signal.signal(number, _interrupt)  # unfinished output is then removed
     keep_freed_memory()
     module, name = options.run
     if module in _SWEEP_BY_SWEEP:
@@ -68,6 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command = getattr(import_module(f"pointsec_ros.cli.{module}"), name)
         status = command(options)
     except KeyboardInterrupt:
+        interrupted.clear()
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

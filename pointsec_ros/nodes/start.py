@@ -8,17 +8,16 @@ from importlib import import_module
 
 from pointsec_ros.compute.allocator import collect_garbage_rarely, keep_freed_memory
 from pointsec_ros.compute.threads import limit_threads
-from pointsec_ros.errors import PointSecError
+from pointsec_ros.errors import PointSecError, interrupted
 
 _SIGNALS, _PATIENCE = (signal.SIGINT, signal.SIGTERM), 1.8
-_interrupted = threading.Event()
 
 
 def _interrupt(*_: object) -> None:
     """Once: a terminal and `ros2 launch` both send their signal."""
-    if _interrupted.is_set():
+    if interrupted.is_set():
         return
-    _interrupted.set()
+    interrupted.set()
     # The exception can be swallowed, as in an import or a destructor, or the clean-up can hang.
     deadline = threading.Timer(_PATIENCE, os._exit, [0])
     deadline.daemon = True
@@ -54,7 +53,7 @@ def main(name: str) -> int:
         )
         return 1
     except Exception:
-        if not _interrupted.is_set():  # else the interrupt, disguised
+        if not interrupted.is_set():  # else the interrupt, disguised
             raise
     for number in _SIGNALS:  # Python would put the fatal defaults back as it ends
         signal.signal(number, signal.SIG_IGN)

@@ -15,6 +15,7 @@ from pointsec_ros.compute.kernels.cpu.grid import MIN_POINTS, UNUSABLE
 from pointsec_ros.networks.sparse import SparseUNet
 from pointsec_ros.scene.clusters import Clusters, Groups, connected_groups, list_members
 from pointsec_ros.scene.ground import Ground
+from pointsec_ros.scene.long_vehicles import join_in_line
 
 LEAST_CHANCE = 0.3  # of holding a road user, for a column to vote
 SIZE_REACH, DOUBT_REACH = 0.8, 2.0  # how far a vote looks for a surer one
@@ -80,16 +81,18 @@ class Segmenter(nn.Module):
         named = sums[:, :-1] / clusters.starts.diff()[:, None]
         return replace(clusters, chances=torch.cat([named, 1 - named.sum(1, keepdim=True)], 1))
 
-    def fuse(self, chances: Tensor, class_scores: Tensor) -> Tensor:
+    def fuse(self, chances: Tensor, class_scores: Tensor, lean: float = 0) -> Tensor:
         """(B, classes) logits. The two networks make different mistakes, so both have a say."""
         own, mixture = chances.clamp_min(_LEAST_DOUBT).log(), class_scores.log_softmax(1)
-        return self.fusion[0] * own + self.fusion[1] * mixture + self.fusion[2:]
+        biases = torch.cat([self.fusion[2:-1] + lean, self.fusion[-1:]])
+        return self.fusion[0] * own + self.fusion[1] * mixture + biases
 
     def _group(self, columns: Columns, voters: Tensor, said: Verdicts) -> Groups:
         sizes, doubts = said.log_sizes.exp(), said.log_doubts.exp()
         # Size is a third coordinate, so that a person never joins the car beside them.
         places = torch.cat([columns.middles[voters] + said.offsets, sizes[:, None]], 1)
         groups = group_votes(places, SIZE_REACH * sizes**0.7 + DOUBT_REACH * doubts, doubts)
+        groups = join_in_line(groups, columns.middles[voters], sizes)
         belongs = said.band_logits > 0
         parts = (filled_parts(columns.traits[voters]) * belongs).sum(1)
         large = torch.zeros_like(parts).index_add_(0, groups, parts) >= MIN_POINTS

@@ -4,7 +4,6 @@ import hashlib
 import secrets
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cryptography.exceptions import InvalidTag
@@ -15,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
 from pointsec_ros.clouds.messages import Wire
-from pointsec_ros.errors import RefusedError
+from pointsec_ros.errors import RefusedError, interrupted
 from pointsec_ros.seal.signatures import Origin
 
 ORIGINAL, OBJECTS = 0, 1  # the two boxes of a sweep
@@ -110,8 +109,12 @@ def wrap(key: Key, origin: Origin, readers: Iterable[X25519PublicKey]) -> list[b
 def unwrap(wraps: Sequence[Wire], origin: Origin, identities: Iterable[X25519PrivateKey]) -> Key:
     for identity in identities:
         for wrapped in wraps:
-            with suppress(InvalidTag):
+            try:
                 secret = _SUITE.decrypt(bytes(wrapped), identity, info=_wrap_info(origin))
+            except InvalidTag:
+                if interrupted.is_set():  # HPKE reports whatever is raised inside it as a bad tag
+                    raise KeyboardInterrupt from None
+            else:
                 return MessageKey(secret) if len(secret) == KEY_SIZE else PartKeys.unpack(secret)
     raise RefusedError("wrong key: the message was not sealed for this reader")
 

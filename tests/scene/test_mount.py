@@ -87,8 +87,8 @@ def test_float32_cannot_hold_map_coordinates(street):
         Perceiver(device="cpu", origin="middle")((street + MAP).astype(np.float32))
 
 
-def test_results_come_back_in_the_clouds_own_frame(street, vehicle, reader):
-    xyz = street @ OPTICAL.T + MAP
+def test_results_come_back_in_the_clouds_own_frame(tampered_street, vehicle, reader):
+    xyz = tampered_street @ OPTICAL.T + MAP
     perceive = Perceiver(device="cpu", up="-y", origin="middle")
     cloud = Cloud.from_xyz(Header(), xyz)
     sealed = Protector(vehicle, perceive)(Record.of(cloud))[topics.PROTECTED]

@@ -38,11 +38,14 @@ def cell_extremes(xyz: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each point's place (ring, sector), and each cell's lowest height and points by layer.
 
     Missing returns, whether not finite or all zero, get a negative ring and count nowhere.
+    A dual return counts once.
     """
     place, low = xyz.new_empty((len(xyz), 2)), xyz.new_full((SECTORS * RINGS,), torch.inf)
     layers = _ints(xyz, len(low), terrain.LAYERS).zero_()
     _launch("cell_lows", len(xyz), xyz, place, low)
-    _launch("cell_layers", len(xyz), xyz, place, low, layers)
+    seen, firsts = _ints(xyz, 2 * len(xyz) + PROBES).zero_(), _ints(xyz, len(xyz))
+    _launch("mark_firsts", len(xyz), xyz, seen, firsts)
+    _launch("cell_layers", len(xyz), xyz, place, firsts, low, layers)
     return place, low, layers
 
 

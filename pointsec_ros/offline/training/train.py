@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from pointsec_ros.model import Model
+from pointsec_ros.networks.bundle import read_config
 from pointsec_ros.offline.datasets.examples import SIMULATED, DataSet
 from pointsec_ros.offline.training.adversarial_tuning import AdversarialTuning, RoadAdversary
 from pointsec_ros.offline.training.batches import Sampler, collate
@@ -32,7 +33,8 @@ def train(model: Model, data: DataSet, run: Run) -> None:
         Teacher(model, data, checkpoints, length, rng).train_denoiser(steps, checkpoint)
     elif not denoiser_from:
         optimise(model.purifier.denoiser, denoising, steps, checkpoint)
-    _calibrate(model, data)
+    if not denoiser_from or read_config(denoiser_from).classes != data.classes:
+        _calibrate(model, data)
 
     adversary = (RoadAdversary if recipe.attack_steps else FreeAdversary)(model, recipe, sampler)
 

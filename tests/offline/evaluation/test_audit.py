@@ -10,7 +10,7 @@ from pointsec_ros.offline.simulator.drives import many_streets
 
 @pytest.fixture(scope="module")
 def clouds():
-    return list(many_streets(12))
+    return list(many_streets(18))
 
 
 def verdicts(perceiver, clouds):

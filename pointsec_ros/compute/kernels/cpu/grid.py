@@ -137,10 +137,15 @@ def link_columns(count: int, masks: Ints, parents: Ints) -> None:
 
 
 @njit(inline="always")
+def _bits(value: float) -> int:
+    return int(np.float32(value).view(np.uint32))
+
+
+@njit(inline="always")
 def _is_new(xyz: Floats, i: int, seen: Ints, slots: int) -> bool:
     """False for the second of a dual return. `seen` is a hash table of indices, plus one."""
-    bits = xyz[i].view(np.uint32)
-    slot = (bits[0] * HASH_X + bits[1] * HASH_Y + bits[2] * HASH_Z & 0xFFFFFFFF) % slots
+    mixed = _bits(xyz[i, 0]) * HASH_X + _bits(xyz[i, 1]) * HASH_Y + _bits(xyz[i, 2]) * HASH_Z
+    slot = np.uint32(mixed) % np.uint32(slots)
     for probe in range(slot, slot + PROBES):
         j = seen[probe] - 1
         if j < 0:
@@ -149,6 +154,12 @@ def _is_new(xyz: Floats, i: int, seen: Ints, slots: int) -> bool:
         if xyz[j, 0] == xyz[i, 0] and xyz[j, 1] == xyz[i, 1] and xyz[j, 2] == xyz[i, 2]:
             return False
     return True
+
+
+@njit(cache=True)
+def mark_firsts(count: int, xyz: Floats, seen: Ints, firsts: Ints) -> None:
+    for i in range(count):
+        firsts[i] = _is_new(xyz, i, seen, 2 * count + 1)
 
 
 @njit(cache=True)

@@ -100,9 +100,11 @@ def cell_lows(count: int, xyz: Floats, place: Floats, low: Floats) -> None:
 
 
 @njit(cache=True)
-def cell_layers(count: int, xyz: Floats, place: Floats, low: Floats, layers: Ints) -> None:
+def cell_layers(
+    count: int, xyz: Floats, place: Floats, firsts: Ints, low: Floats, layers: Ints
+) -> None:
     for i in range(count):
-        if place[i, 0] >= 0:
+        if place[i, 0] >= 0 and firsts[i]:
             cell = _cell(place, i)
             layer = (xyz[i, 2] - low[cell]) * np.float32(1 / LAYER)
             if layer < LAYERS:

@@ -90,6 +90,11 @@ __device__ bool is_new(const float* xyz, int i, int* seen, unsigned slots) {
   return true;
 }
 
+extern "C" __global__ void mark_firsts(int count, const float* xyz, int* seen, int* firsts) {
+  ITEM;
+  firsts[i] = is_new(xyz, i, seen, 2 * count + 1);
+}
+
 extern "C" __global__ void number_clusters(
     int count, const float* xyz, const int* nodes, int* parents, int* seen, int* sizes, int* numbers,
     int* roots, int* total) {

@@ -34,9 +34,10 @@ extern "C" __global__ void cell_lows(int count, const float* xyz, float* place, 
 }
 
 extern "C" __global__ void cell_layers(
-    int count, const float* xyz, const float* place, const float* low, int* layers) {
+    int count, const float* xyz, const float* place, const int* firsts, const float* low,
+    int* layers) {
   ITEM;
-  if (place[2 * i] < 0) return;
+  if (place[2 * i] < 0 || !firsts[i]) return;
   const int cell = polar_cell(place + 2 * i);
   const float layer = (xyz[3 * i + 2] - low[cell]) * (1 / LAYER);
   if (layer < LAYERS) atomicAdd(layers + cell * LAYERS + (int)layer, 1);

@@ -20,7 +20,13 @@ def calibrate(model: Model, scratch: Path, sweeps: Iterable[Sweep]) -> None:
     """By the likelihood of what each object counts as: a road user's class, or else background."""
     model.save(scratch)
     perceiver = Perceiver(scratch, str(model.device))
-    if not (segmenter := model.segmenter) or not (judged := [_judge(perceiver, s) for s in sweeps]):
+    if not (segmenter := model.segmenter):
+        return
+    numbered: list[tuple[Tensor, Tensor, Tensor]] = []
+    guessed = numbered.copy()  # individuals that were guessed from distance are often wrong
+    for sweep in sweeps:
+        (guessed if sweep.instances is None else numbered).append(_judge(perceiver, sweep))
+    if not (judged := numbered or guessed):
         return
     chances, class_scores, truth = map(torch.cat, zip(*judged, strict=True))
     fusion, start = segmenter.fusion.requires_grad_(), segmenter.fusion.detach().clone()
