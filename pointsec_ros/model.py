@@ -36,7 +36,6 @@ from pointsec_ros.scene.objects import Findings, Objects, sample_batch
 from pointsec_ros.scene.segmenter import Segmenter
 
 Purify = Callable[[Objects], Tensor]  # from normalised objects to their purified points
-_LEAN = 0.4  # in log-odds: a missed road user is taken to cost 1.5 times as much as a ghost
 
 
 def unpurified(objects: Objects) -> Tensor:
@@ -53,7 +52,7 @@ class Model(nn.Module):
         self.config, self.domain = config, domain_of(config)
         self.schedule = find_schedule(schedule, config)
         widths = config.segmenter
-        self.segmenter = Segmenter(len(config.classes), widths) if widths else None
+        self.segmenter = Segmenter(config.classes, widths) if widths else None
         self.purifier = Purifier(config)
         self.encoder = Encoder(config)
         self.point_flow = PointFlow(config.code)
@@ -130,7 +129,7 @@ class Model(nn.Module):
         points, encoding = self._in_batches(objects[rows], how)
         encoding = encoding.among(rows, len(objects))
         classes = self.class_logits(encoding.class_scores, chances).argmax(1)
-        calibrated = self.class_logits(encoding.class_scores, chances, lean=0).softmax(1)
+        calibrated = self.class_logits(encoding.class_scores, chances, weighed=False).softmax(1)
         return Recognition(
             points=objects.points.index_copy(0, rows, points),
             distinct=objects.distinct,
@@ -143,11 +142,11 @@ class Model(nn.Module):
         )
 
     def class_logits(
-        self, class_scores: Tensor, chances: Tensor | None, lean: float = _LEAN
+        self, class_scores: Tensor, chances: Tensor | None, *, weighed: bool = True
     ) -> Tensor:
-        """The class is their largest. With no `lean` to the road users, they are calibrated."""
+        """The class is their largest. They are calibrated, unless `weighed` by what a miss costs."""
         if self.segmenter and chances is not None:
-            return self.segmenter.fuse(chances, class_scores, lean)
+            return self.segmenter.fuse(chances, class_scores) + weighed * self.segmenter.leans
         return class_scores
 
     def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:

@@ -20,6 +20,7 @@ from pointsec_ros.scene.long_vehicles import join_in_line
 LEAST_CHANCE = 0.3  # of holding a road user, for a column to vote
 SIZE_REACH, DOUBT_REACH = 0.8, 2.0  # how far a vote looks for a surer one
 _LEAST_DOUBT = 1e-3
+_MISS_COSTS, _MISS_COST = {"pedestrian": 3.0}, 1.5  # of a missed road user, where a ghost costs 1
 
 
 class Verdicts(NamedTuple):
@@ -36,13 +37,16 @@ class Segmenter(nn.Module):
     """Called with a sweep's points and ground, it stands in for `find_clusters`."""
 
     fusion: Tensor  # the weights of its own log-chances and the mixture's, then each class's bias
+    leans: Tensor  # added to the calibrated logits to choose a class
 
-    def __init__(self, classes: int, widths: Sequence[int]) -> None:
+    def __init__(self, names: Sequence[str], widths: Sequence[int]) -> None:
         super().__init__()
-        self._classes = classes
+        self._classes = classes = len(names)
         self.network = SparseUNet(TRAITS, widths, classes + BANDS + 4)
         self.graphs: Network | None = None  # the network as CUDA graphs
         self.register_buffer("fusion", torch.tensor([1.0, 0.5] + [0.0] * classes))
+        costs = [*(_MISS_COSTS.get(name, _MISS_COST) for name in names[:-1]), 1.0]
+        self.register_buffer("leans", torch.tensor(costs).log(), persistent=False)
 
     def outputs(self, columns: Columns) -> Tensor:
         device = columns.traits.device
@@ -81,11 +85,10 @@ class Segmenter(nn.Module):
         named = sums[:, :-1] / clusters.starts.diff()[:, None]
         return replace(clusters, chances=torch.cat([named, 1 - named.sum(1, keepdim=True)], 1))
 
-    def fuse(self, chances: Tensor, class_scores: Tensor, lean: float = 0) -> Tensor:
+    def fuse(self, chances: Tensor, class_scores: Tensor) -> Tensor:
         """(B, classes) logits. The two networks make different mistakes, so both have a say."""
         own, mixture = chances.clamp_min(_LEAST_DOUBT).log(), class_scores.log_softmax(1)
-        biases = torch.cat([self.fusion[2:-1] + lean, self.fusion[-1:]])
-        return self.fusion[0] * own + self.fusion[1] * mixture + biases
+        return self.fusion[0] * own + self.fusion[1] * mixture + self.fusion[2:]
 
     def _group(self, columns: Columns, voters: Tensor, said: Verdicts) -> Groups:
         sizes, doubts = said.log_sizes.exp(), said.log_doubts.exp()
