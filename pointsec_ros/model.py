@@ -144,7 +144,7 @@ class Model(nn.Module):
     def class_logits(
         self, class_scores: Tensor, chances: Tensor | None, *, weighed: bool = True
     ) -> Tensor:
-        """The class is their largest. They are calibrated, unless `weighed` by what a miss costs."""
+        """The largest is the class. They are calibrated, unless `weighed` by a miss's cost."""
         if self.segmenter and chances is not None:
             return self.segmenter.fuse(chances, class_scores) + weighed * self.segmenter.leans
         return class_scores

@@ -43,10 +43,19 @@ def cell_extremes(xyz: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     place, low = xyz.new_empty((len(xyz), 2)), xyz.new_full((SECTORS * RINGS,), torch.inf)
     layers = _ints(xyz, len(low), terrain.LAYERS).zero_()
     _launch("cell_lows", len(xyz), xyz, place, low)
-    seen, firsts = _ints(xyz, 2 * len(xyz) + PROBES).zero_(), _ints(xyz, len(xyz))
-    _launch("mark_firsts", len(xyz), xyz, seen, firsts)
+    # Looking for repeats costs as much as all the rest, so a stretch of the sweep is asked first.
+    stretch, usable = xyz[len(xyz) // 2 :][:4096], place[len(xyz) // 2 :, 0][:4096] >= 0
+    is_dual = 20 * ((_firsts(stretch) == 0) & usable).sum() > usable.sum()
+    firsts = _firsts(xyz) if is_dual else _ints(xyz, len(xyz)).fill_(1)
     _launch("cell_layers", len(xyz), xyz, place, firsts, low, layers)
     return place, low, layers
+
+
+def _firsts(xyz: Tensor) -> Tensor:
+    """(N,) int32: 0 for a point that repeats another, and 1 for the rest."""
+    seen, firsts = _ints(xyz, 2 * len(xyz) + PROBES).zero_(), _ints(xyz, len(xyz))
+    _launch("mark_firsts", len(xyz), xyz, seen, firsts)
+    return firsts
 
 
 def trace_ground(low: Tensor, layers: Tensor) -> Tensor:
