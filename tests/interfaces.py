@@ -109,7 +109,8 @@ def node_rows(clouds, protect):
 def round_trip(namespace, topic, records):
     with ros_node("timing", namespace=namespace) as node:
         publisher = node.create_publisher(message_class(POINT_CLOUD), "points", RELIABLE)
-        Listener(node, topic.name[1:], topic.type, (heard := queue.Queue()).put)
+        heard = queue.Queue()
+        Listener(node, topic.name[1:], [topic.type], lambda _, wire: heard.put(wire))
 
         def send(wire):
             publisher.publish(wire)

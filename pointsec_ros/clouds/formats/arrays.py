@@ -24,13 +24,14 @@ def _read_npy(path: Path, header: Header) -> Cloud:
     rows = array.ndim in (2, 3) and 3 <= array.shape[-1] <= len(_COLUMNS)
     if not rows or array.dtype.kind != "f":
         raise CloudError(f"it holds {array.shape} of {array.dtype}, not rows of x, y, z as floats")
-    array = array.astype(np.result_type(array, np.float32), copy=False)
-    columns = dict(zip(_COLUMNS, np.moveaxis(array, -1, 0), strict=False))
+    floats = array.astype(np.result_type(array, np.float32), copy=False)
+    columns = dict(zip(_COLUMNS, np.moveaxis(floats, -1, 0), strict=False))
     return Cloud.from_records(header, records_of(columns, array.shape[:-1]))
 
 
 def _read_npz(path: Path, header: Header) -> Cloud:
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+        assert file.zip
         check_limits(0, sum(member.file_size for member in file.zip.infolist()))
         xyz = (file["xyz"] * file["scale"]).astype(np.float32)
         columns = dict(zip("xyz", np.moveaxis(xyz, -1, 0), strict=True))

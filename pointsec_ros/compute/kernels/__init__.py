@@ -43,12 +43,17 @@ def cell_extremes(xyz: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     place, low = xyz.new_empty((len(xyz), 2)), xyz.new_full((SECTORS * RINGS,), torch.inf)
     layers = _ints(xyz, len(low), terrain.LAYERS).zero_()
     _launch("cell_lows", len(xyz), xyz, place, low)
-    # Looking for repeats costs as much as all the rest, so a stretch of the sweep is asked first.
-    stretch, usable = xyz[len(xyz) // 2 :][:4096], place[len(xyz) // 2 :, 0][:4096] >= 0
-    is_dual = 20 * ((_firsts(stretch) == 0) & usable).sum() > usable.sum()
-    firsts = _firsts(xyz) if is_dual else _ints(xyz, len(xyz)).fill_(1)
+    is_single = xyz.is_cpu and not _seems_dual(xyz, place[:, 0])  # a GPU would wait for the answer
+    firsts = _ints(xyz, len(xyz)).fill_(1) if is_single else _firsts(xyz)
     _launch("cell_layers", len(xyz), xyz, place, firsts, low, layers)
     return place, low, layers
+
+
+def _seems_dual(xyz: Tensor, rings: Tensor) -> bool:
+    """By a stretch of the sweep, since to find every repeat costs as much as the ground itself."""
+    stretch = slice(len(xyz) // 2, len(xyz) // 2 + 4096)
+    usable = rings[stretch] >= 0
+    return bool(20 * ((_firsts(xyz[stretch]) == 0) & usable).sum() > usable.sum())
 
 
 def _firsts(xyz: Tensor) -> Tensor:

@@ -44,7 +44,10 @@ def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table
         title = f"Road users within {RANGE:.0f} m, counted as objects"
         yield Table(title, score_rows(np.sum([*tallies.values()], 0), names))
     if changed:
-        row: dict[str, Cell] = {"road users": len(changed), "changed": percent(np.mean(changed))}
+        row: dict[str, Cell] = {
+            "road users": len(changed),
+            "changed": percent(sum(changed), len(changed)),
+        }
         yield Table("Classes that differ on a second run (%)", [row])
     if len(tallies) > 1:
         by_sensor = [

@@ -136,7 +136,7 @@ def _busy_street(rng: Generator, lane: float) -> _Site:
     for _ in range(rng.integers(4)):
         where = rng.uniform((-35, -4), (35, 4))
         site.put(*draw([*CARS, *LORRIES], rng), where, rng.normal(0, 0.1))
-    site.beside([*CARS, *LORRIES * 3], int(rng.integers(6)))
+    site.beside([*CARS, *list(LORRIES) * 3], int(rng.integers(6)))
     site.scatter(FITTINGS, 25, 30)
     return site
 
