@@ -29,7 +29,9 @@ def optimise(
     hidden = [p for p in parameters if p.ndim == 2 and min(p.shape) >= 16]
     rest = [p for p in parameters if p.ndim != 2 or min(p.shape) < 16]
     optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.Muon(hidden, _RATE, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(hidden, _RATE, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+        if hasattr(torch.optim, "Muon")  # from Torch 2.9, which a Jetson may not have
+        else torch.optim.AdamW(hidden, _RATE, weight_decay=0.1),
         torch.optim.AdamW(rest, _RATE, weight_decay=0.0, fused=True),
     ]
     done = _resume(checkpoint, network, optimisers) if checkpoint.exists() else 0
