@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pointsec_ros.compute import kernels
-from pointsec_ros.compute.kernels.cpu.points import CANDIDATES
+from pointsec_ros.compute.kernels.cpu.sampling import CANDIDATES
 from pointsec_ros.compute.kernels.packing import Packing
 
 
