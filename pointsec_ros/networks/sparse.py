@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pointsec_ros.compute.kernels.columns import Links
+from pointsec_ros.compute.kernels.products import Matrix, Product
+from pointsec_ros.networks.fused import Fusion, can_fuse
 
 
 def _gather(values: Tensor, rows: Tensor) -> Tensor:
@@ -60,49 +62,106 @@ class _Activate(torch.autograd.Function):
         return torch.ops.aten.threshold_backward(gradient, context.saved_tensors[0], 0)
 
 
-class _Linear(nn.Linear):
-    """In the precision of its input."""
+class _Layer(nn.Linear):
+    """Of each column alone. Its Torch form works in the precision of its input."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self._fusion = Fusion()
 
     def forward(self, values: Tensor) -> Tensor:
-        return functional.linear(values, self.weight.to(values.dtype), self.bias.to(values.dtype))
+        if can_fuse(values, self.weight):
+            return self.kernel(values)(values)
+        return functional.linear(values, *self.cast(values))
+
+    def cast(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        return self.weight.to(values.dtype), self.bias.to(values.dtype)
+
+    def matrix(self) -> Matrix:
+        return Matrix(self.weight.T[None], self.bias)
+
+    def kernel(self, values: Tensor) -> Product:
+        half = values.dtype == torch.bfloat16
+        return self._fusion.of(self.matrix, self.weight, self.bias, half=half)
+
+    def fused(self, values: Tensor, **parts: Any) -> Tensor:
+        """With `_Activate`."""
+        return self.kernel(values)(values, relu=True, blank=True, half=True, **parts)
 
 
-class _Block(nn.Linear):
+class _Stem(_Layer):
+    def describe(self, traits: Tensor) -> Tensor:
+        return (
+            self.fused(traits) if can_fuse(traits, self.weight) else _Activate.apply(self(traits))
+        )
+
+
+class _Down(_Layer):
+    """From the four quarters of each column."""
+
+    def descend(self, values: Tensor, finer: Links, links: Links) -> Tensor:
+        if can_fuse(values, self.weight):
+            return self.fused(values, table=links.children)
+        quarters = _Rearrange.apply(values, links.children.flatten(), finer.parents)
+        return _Activate.apply(self(quarters.view(len(links.near), -1)))
+
+    def matrix(self) -> Matrix:
+        return Matrix(self.weight.T.unflatten(0, (4, -1)), self.bias)
+
+
+class _Up(_Layer):
+    """To the four quarters of each column, where it adds to what the descent found."""
+
+    def ascend(self, values: Tensor, skip: Tensor, links: Links, coarser: Links) -> Tensor:
+        if can_fuse(values, self.weight):
+            return self.fused(values, parents=links.parents, added=skip)
+        children = coarser.children.flatten()
+        quarters = self(values).view(len(children), -1)
+        return _Activate.apply(_Rearrange.apply(quarters, links.parents, children).add_(skip))
+
+    def matrix(self) -> Matrix:
+        return Matrix(self.weight.unflatten(0, (4, -1)).mT, self.bias.view(4, -1))
+
+
+class _Block(_Layer):
     """A residual 3 x 3 convolution."""
 
     def __init__(self, width: int) -> None:
         super().__init__(9 * width, width)
 
     def convolve(self, values: Tensor, links: Links) -> Tensor:
-        weights = self.weight.to(values.dtype), self.bias.to(values.dtype)
-        return _Activate.apply(_Convolve.apply(values, *weights, links.near).add_(values))
+        if can_fuse(values, self.weight):
+            return self.fused(values, table=links.near, added=values)
+        return _Activate.apply(_Convolve.apply(values, *self.cast(values), links.near).add_(values))
+
+    def matrix(self) -> Matrix:
+        return Matrix(self.weight.T.unflatten(0, (9, -1)), self.bias)
 
 
 class SparseUNet(nn.Module):
+    """Once frozen, it runs on a CPU in bfloat16 wherever the processor multiplies that faster."""
+
     def __init__(self, inputs: int, widths: Sequence[int], outputs: int) -> None:
         super().__init__()
-        self.stem = _Linear(inputs, widths[0])
-        self.downs = nn.ModuleList(_Linear(4 * fine, coarse) for fine, coarse in pairwise(widths))
-        self.ups = nn.ModuleList(_Linear(coarse, 4 * fine) for fine, coarse in pairwise(widths))
+        self.stem = _Stem(inputs, widths[0])
+        self.downs = nn.ModuleList(_Down(4 * fine, coarse) for fine, coarse in pairwise(widths))
+        self.ups = nn.ModuleList(_Up(coarse, 4 * fine) for fine, coarse in pairwise(widths))
         # The coarse levels have few rows, so they can afford the second block.
         self.descents = nn.ModuleList(
             nn.ModuleList(_Block(width) for _ in range(min(level, 2)))
             for level, width in enumerate(widths[1:], 1)
         )
         self.ascents = nn.ModuleList(map(_Block, widths[:-1]))
-        self.head = _Linear(widths[0], outputs)
+        self.head = _Layer(widths[0], outputs)
 
     def forward(self, traits: Tensor, levels: Sequence[Links]) -> Tensor:
-        values, skips = _Activate.apply(self.stem(traits)), []
-        for index, (finer, links) in enumerate(pairwise(levels)):
-            skips.append(values)
-            quarters = _Rearrange.apply(values, links.children.flatten(), finer.parents)
-            values = _Activate.apply(self.downs[index](quarters.view(len(links.near), -1)))
-            for block in self.descents[index]:  # type: ignore[attr-defined]
-                values = block.convolve(values, links)
-        for index in reversed(range(len(skips))):
-            links, children = levels[index], levels[index + 1].children.flatten()
-            quarters = self.ups[index](values).view(len(children), -1)
-            values = _Rearrange.apply(quarters, links.parents, children).add_(skips[index])
-            values = self.ascents[index].convolve(_Activate.apply(values), links)  # type: ignore[operator]
+        values, skips = self.stem.describe(traits), []
+        for down, blocks, pair in zip(self.downs, self.descents, pairwise(levels), strict=True):
+            skips.append((values, *pair))
+            values = down.descend(values, *pair)  # type: ignore[operator]
+            for block in blocks:  # type: ignore[attr-defined]
+                values = block.convolve(values, pair[1])
+        for up, block in reversed([*zip(self.ups, self.ascents, strict=True)]):
+            skip, links, coarser = skips.pop()
+            values = block.convolve(up.ascend(values, skip, links, coarser), links)  # type: ignore[operator]
         return self.head(values)

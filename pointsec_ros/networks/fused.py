@@ -1,0 +1,30 @@
+"""When a layer runs as one kernel in place of its Torch form, and the weights kept for that."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from pointsec_ros.compute.kernels.products import Matrix, Product
+
+
+def can_fuse(values: Tensor, weight: Tensor) -> bool:
+    """For frozen weights on the CPU, as long as nobody asks for a gradient."""
+    wanted = torch.is_grad_enabled() or weight.requires_grad
+    return values.is_cpu and not wanted and weight.dtype == torch.float32
+
+
+class Fusion:
+    """A layer's kernel, made anew whenever its weights have changed."""
+
+    def __init__(self) -> None:
+        self._stamp: object = None
+
+    def of(self, matrix: Callable[[], Matrix], *weights: Tensor, half: bool = False) -> Product:
+        stamp = half, [(w.data_ptr(), w.is_inference() or w._version) for w in weights]
+        if stamp != self._stamp:
+            # While they are held, no other weights can come to lie at their addresses.
+            self._held = [weight.detach() for weight in weights]
+            with torch.autocast("cpu", enabled=False):
+                self._product, self._stamp = Product(matrix(), half), stamp
+        return self._product
