@@ -4,6 +4,7 @@ import torch
 
 from pointsec_ros.compute.kernels.columns import filled_parts, find_columns, group_votes
 from pointsec_ros.compute.kernels.cpu import columns as c
+from pointsec_ros.compute.kernels.cpu.columns import BANDS
 from pointsec_ros.networks.sparse import SparseUNet
 
 
@@ -77,3 +78,20 @@ def test_the_sparse_networks_gradient_is_that_of_finite_differences():
         return rows[found.levels[0].near[:, 4] > 0]
 
     assert torch.autograd.gradcheck(outputs, weights, fast_mode=True)
+
+
+def test_clouds_on_sheets_of_their_own_get_the_columns_that_they_get_alone(put):
+    rng = np.random.default_rng(0)
+    xyz = rng.uniform(-3, 3, (3, 400, 3)).astype(np.float32)
+    xyz[:, :100, 0] = rng.choice([-81.9, 81.9], (3, 100))  # where the sheets meet
+
+    def surroundings(points, *sheets):
+        nodes = put(np.zeros(len(points), np.int32))
+        columns = find_columns(put(points), put(points[:, 2] + 3), nodes, *sheets)
+        rows, finest = columns.voxels // BANDS, columns.levels[0]
+        cousins = columns.levels[1].children[finest.parents[rows] // 4]
+        return columns.traits[torch.cat([finest.near[rows], cousins], 1)]
+
+    owners = put(np.arange(3, dtype=np.int32).repeat(400))
+    together = surroundings(xyz.reshape(-1, 3), owners, 3)
+    assert torch.equal(together, torch.cat([surroundings(cloud) for cloud in xyz]))

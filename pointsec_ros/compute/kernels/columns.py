@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.compute.kernels import _ints, _launch
-from pointsec_ros.compute.kernels.cpu.columns import BANDS, DEPTH, SIDE, TRAITS
+from pointsec_ros.compute.kernels.cpu.columns import BANDS, DEPTH, MOST_SHEETS, SIDE, TRAITS
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,27 @@ def padded_rows(count: int) -> int:
     return (count // step + 1) * step
 
 
-def find_columns(xyz: Tensor, heights: Tensor, nodes: Tensor) -> Columns:
-    """Of the points whose node is not negative, within SIDE / 2 columns of the origin."""
-    count = len(xyz)
+def find_columns(
+    xyz: Tensor, heights: Tensor, nodes: Tensor, owners: Tensor | None = None, sheets: int = 1
+) -> Columns:
+    """Of the points whose node is not negative, within SIDE / 2 columns of the origin.
+
+    For training, `owners` (N,) deals the points out to `sheets` clouds that do not see each other.
+    """
+    assert sheets <= MOST_SHEETS
+    count, owners = len(xyz), nodes if owners is None else owners
     spots, voxels, totals = _ints(xyz, count), _ints(xyz, count), _ints(xyz, DEPTH).zero_()
-    grids = _ints(xyz, SIDE * SIDE * 4 // 3).zero_()
-    cells = _ints(xyz, min(count, SIDE * SIDE) + 1, DEPTH)
-    _launch("claim_columns", count, xyz, nodes, spots, grids, cells, totals)
+    grids = _ints(xyz, SIDE * SIDE * 4 // 3 * sheets).zero_()
+    cells = _ints(xyz, min(count, SIDE * SIDE * sheets) + 1, DEPTH)
+    _launch("claim_columns", count, xyz, nodes, owners, sheets, spots, grids, cells, totals)
     sizes, levels = totals.tolist(), []
     for level, size in enumerate(sizes):
         rows = padded_rows(size)
         near, children, parents = _ints(xyz, 14 * rows).zero_().split([9 * rows, 4 * rows, rows])
         levels.append(links := Links(near.view(rows, 9), children.view(rows, 4), parents))
-        _launch("link_level", size, cells, grids, level, links.near, links.children, parents)
+        _launch(
+            "link_level", size, cells, grids, sheets, level, links.near, links.children, parents
+        )
     rows = len(levels[0].near)
     masks = _ints(xyz, rows * BANDS).zero_()
     traits, middles = xyz.new_zeros((rows, TRAITS)), xyz.new_zeros((rows, 2))

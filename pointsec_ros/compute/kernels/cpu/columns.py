@@ -4,6 +4,9 @@ Only columns in which something stands get a row, at each of DEPTH ever coarser 
 for every empty column. A column is cut into BANDS voxels, and a voxel is a mask of its 2 x 4 x 4
 parts that hold a point, so neither the order of the points nor a repeated return changes it.
 
+Several clouds can share a grid, each on a sheet of its own. The sheets lie one after the other
+along u, and a place (u, v) is packed as u << V_BITS | v.
+
 The constants live here because Numba's cache notices changes to this file only.
 """
 
@@ -18,17 +21,13 @@ DEPTH = 5
 BANDS = 15
 THIN_BANDS, THIN_BAND, THICK_BAND = 12, 0.2, 0.9  # metres; the top band has no end
 TRAITS = 4 * BANDS + 4  # that describe a column
+V_BITS, V_MASK, MOST_SHEETS = 12, 0xFFF, 128
 
 
 @njit(inline="always")
-def _level_start(level: int) -> int:
+def _place(level: int, u: int, v: int, sheets: int) -> int:
     """The levels' grids lie one after the other."""
-    return (SIDE * SIDE - (SIDE >> level) ** 2) // 3 * 4
-
-
-@njit(inline="always")
-def _place(level: int, u: int, v: int) -> int:
-    return _level_start(level) + u * (SIDE >> level) + v
+    return (SIDE * SIDE - (SIDE >> level) ** 2) // 3 * 4 * sheets + u * (SIDE >> level) + v
 
 
 @njit(inline="always")
@@ -42,7 +41,15 @@ def _bit_count(bits: int) -> int:
 
 @njit(cache=True)
 def claim_columns(
-    count: int, xyz: Floats, nodes: Ints, spots: Ints, grids: Ints, cells: Ints, totals: Ints
+    count: int,
+    xyz: Floats,
+    nodes: Ints,
+    owners: Ints,
+    sheets: int,
+    spots: Ints,
+    grids: Ints,
+    cells: Ints,
+    totals: Ints,
 ) -> None:
     """A point's spot is its place in quarters of a column, or -1 if it is in none."""
     for i in range(count):
@@ -51,31 +58,41 @@ def claim_columns(
         if nodes[i] < 0 or not (0 <= u < 4 * SIDE and 0 <= v < 4 * SIDE):
             spots[i] = -1
             continue
-        spots[i] = int(u) << 16 | int(v)
+        stacked = int(u) + (4 * SIDE * owners[i] if sheets > 1 else 0)
+        spots[i] = stacked << V_BITS | int(v)
         for level in range(DEPTH):
-            row, column = int(u) >> 2 + level, int(v) >> 2 + level
-            at = _place(level, row, column)
+            row, column = stacked >> 2 + level, int(v) >> 2 + level
+            at = _place(level, row, column, sheets)
             if grids[at]:
                 break
             totals[level] += 1
-            grids[at], cells[totals[level], level] = totals[level], row << 16 | column
+            grids[at], cells[totals[level], level] = totals[level], row << V_BITS | column
 
 
 @njit(cache=True)
 def link_level(
-    count: int, cells: Ints, grids: Ints, level: int, near: Ints, children: Ints, parents: Ints
+    count: int,
+    cells: Ints,
+    grids: Ints,
+    sheets: int,
+    level: int,
+    near: Ints,
+    children: Ints,
+    parents: Ints,
 ) -> None:
     """A parent is given as four times its row, plus the child's quarter of it."""
     side = SIDE >> level
     for row in range(1, count + 1):
-        u, v = cells[row, level] >> 16, cells[row, level] & 0xFFFF
+        u, v = cells[row, level] >> V_BITS, cells[row, level] & V_MASK
         for k in range(9):
             a, b = u + k // 3 - 1, v + k % 3 - 1
-            near[row, k] = grids[_place(level, a, b)] if 0 <= a < side and 0 <= b < side else 0
+            inside = 0 <= u % side + k // 3 - 1 < side and 0 <= b < side
+            near[row, k] = grids[_place(level, a, b, sheets)] if inside else 0
         for k in range(4 if level else 0):
-            children[row, k] = grids[_place(level - 1, 2 * u + (k >> 1), 2 * v + (k & 1))]
+            children[row, k] = grids[_place(level - 1, 2 * u + (k >> 1), 2 * v + (k & 1), sheets)]
         if level + 1 < DEPTH:
-            parents[row] = 4 * grids[_place(level + 1, u >> 1, v >> 1)] + 2 * (u & 1) + (v & 1)
+            parent = grids[_place(level + 1, u >> 1, v >> 1, sheets)]
+            parents[row] = 4 * parent + 2 * (u & 1) + (v & 1)
 
 
 @njit(cache=True)
@@ -86,7 +103,7 @@ def fill_voxels(
         if spots[i] < 0:
             voxels[i] = 0
             continue
-        u, v, height = spots[i] >> 16, spots[i] & 0xFFFF, max(heights[i], np.float32(0))
+        u, v, height = spots[i] >> V_BITS, spots[i] & V_MASK, max(heights[i], np.float32(0))
         thin = height / np.float32(THIN_BAND)
         thick = np.float32(THIN_BANDS) + (thin - THIN_BANDS) * np.float32(THIN_BAND / THICK_BAND)
         half = int(min(2 * min(thin, thick), 2 * BANDS - 1))
@@ -111,8 +128,8 @@ def describe_columns(count: int, cells: Ints, masks: Ints, traits: Floats, middl
             traits[row, 4 * band + 1] = np.sqrt(np.sqrt(np.float32(_bit_count(upper))))
             traits[row, 4 * band + 2] = (u / filled - 1.5) / 1.5
             traits[row, 4 * band + 3] = (v / filled - 1.5) / 1.5
-        x = ((cells[row, 0] >> 16) + 0.5 - SIDE // 2) * PITCH
-        y = ((cells[row, 0] & 0xFFFF) + 0.5 - SIDE // 2) * PITCH
+        x = ((cells[row, 0] >> V_BITS) % SIDE + 0.5 - SIDE // 2) * PITCH
+        y = ((cells[row, 0] & V_MASK) + 0.5 - SIDE // 2) * PITCH
         distance = np.sqrt(x * x + y * y)
         middles[row, 0], middles[row, 1] = x, y
         traits[row, TRAITS - 4], traits[row, TRAITS - 3] = x / distance, y / distance

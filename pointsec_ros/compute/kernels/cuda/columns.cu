@@ -1,12 +1,8 @@
 // The twins of cpu/columns.py, one thread for each point, column or vote.
 
-__device__ int level_start(int level) {
-  return (SIDE * SIDE - (SIDE >> level) * (SIDE >> level)) / 3 * 4;
-}
-
-__device__ int row_at(const int* grids, int level, int u, int v) {
+__device__ int place_of(int level, int u, int v, int sheets) {
   const int side = SIDE >> level;
-  return 0 <= u && u < side && 0 <= v && v < side ? grids[level_start(level) + u * side + v] : 0;
+  return (SIDE * SIDE - side * side) / 3 * 4 * sheets + u * side + v;
 }
 
 __device__ int bit_count(int bits) {
@@ -17,31 +13,37 @@ __device__ int bit_count(int bits) {
 }
 
 extern "C" __global__ void claim_columns(
-    int count, const float* xyz, const int* nodes, int* spots, int* grids, int* cells, int* totals) {
+    int count, const float* xyz, const int* nodes, const int* owners, int sheets, int* spots,
+    int* grids, int* cells, int* totals) {
   ITEM;
   const float u = xyz[3 * i] * (4 / PITCH) + 2 * SIDE, v = xyz[3 * i + 1] * (4 / PITCH) + 2 * SIDE;
   spots[i] = -1;
   if (nodes[i] < 0 || !(0 <= u && u < 4 * SIDE && 0 <= v && v < 4 * SIDE)) return;
-  spots[i] = (int)u << 16 | (int)v;
+  const int stacked = (int)u + (sheets > 1 ? 4 * SIDE * owners[i] : 0);
+  spots[i] = stacked << V_BITS | (int)v;
   for (int level = 0; level < DEPTH; ++level) {
-    const int row = (int)u >> (2 + level), column = (int)v >> (2 + level);
-    int* at = grids + level_start(level) + row * (SIDE >> level) + column;
+    const int row = stacked >> (2 + level), column = (int)v >> (2 + level);
+    int* at = grids + place_of(level, row, column, sheets);
     if (atomicCAS(at, 0, -1)) return;  // whoever came first goes on to the coarser levels
     const int claimed = atomicAdd(totals + level, 1) + 1;
-    *at = claimed, cells[claimed * DEPTH + level] = row << 16 | column;
+    *at = claimed, cells[claimed * DEPTH + level] = row << V_BITS | column;
   }
 }
 
 extern "C" __global__ void link_level(
-    int count, const int* cells, const int* grids, int level, int* near, int* children,
+    int count, const int* cells, const int* grids, int sheets, int level, int* near, int* children,
     int* parents) {
   ITEM;
-  const int row = i + 1, cell = cells[row * DEPTH + level], u = cell >> 16, v = cell & 0xFFFF;
-  for (int k = 0; k < 9; ++k) near[9 * row + k] = row_at(grids, level, u + k / 3 - 1, v + k % 3 - 1);
+  const int row = i + 1, cell = cells[row * DEPTH + level], u = cell >> V_BITS, v = cell & V_MASK;
+  for (int k = 0, side = SIDE >> level; k < 9; ++k) {
+    const int a = u % side + k / 3 - 1, b = v + k % 3 - 1;
+    const bool inside = 0 <= a && a < side && 0 <= b && b < side;
+    near[9 * row + k] = inside ? grids[place_of(level, u + k / 3 - 1, b, sheets)] : 0;
+  }
   for (int k = 0; level && k < 4; ++k)
-    children[4 * row + k] = row_at(grids, level - 1, 2 * u + (k >> 1), 2 * v + (k & 1));
+    children[4 * row + k] = grids[place_of(level - 1, 2 * u + (k >> 1), 2 * v + (k & 1), sheets)];
   if (level + 1 < DEPTH)
-    parents[row] = 4 * row_at(grids, level + 1, u >> 1, v >> 1) + 2 * (u & 1) + (v & 1);
+    parents[row] = 4 * grids[place_of(level + 1, u >> 1, v >> 1, sheets)] + 2 * (u & 1) + (v & 1);
 }
 
 extern "C" __global__ void fill_voxels(
@@ -49,7 +51,7 @@ extern "C" __global__ void fill_voxels(
   ITEM;
   voxels[i] = 0;
   if (spots[i] < 0) return;
-  const int u = spots[i] >> 16, v = spots[i] & 0xFFFF;
+  const int u = spots[i] >> V_BITS, v = spots[i] & V_MASK;
   const float thin = fmaxf(heights[i], 0.f) / THIN_BAND;
   const float thick = THIN_BANDS + (thin - THIN_BANDS) * (THIN_BAND / THICK_BAND);
   const int half = (int)fminf(2 * fminf(thin, thick), 2 * BANDS - 1.f);
@@ -74,8 +76,8 @@ extern "C" __global__ void describe_columns(
     traits[4 * band + 2] = (u / filled - 1.5f) / 1.5f;
     traits[4 * band + 3] = (v / filled - 1.5f) / 1.5f;
   }
-  const float x = ((cells[row * DEPTH] >> 16) + 0.5f - SIDE / 2) * PITCH;
-  const float y = ((cells[row * DEPTH] & 0xFFFF) + 0.5f - SIDE / 2) * PITCH;
+  const float x = ((cells[row * DEPTH] >> V_BITS) % SIDE + 0.5f - SIDE / 2) * PITCH;
+  const float y = ((cells[row * DEPTH] & V_MASK) + 0.5f - SIDE / 2) * PITCH;
   const float distance = sqrtf(x * x + y * y);
   middles[2 * row] = x, middles[2 * row + 1] = y;
   traits[TRAITS - 4] = x / distance, traits[TRAITS - 3] = y / distance;
