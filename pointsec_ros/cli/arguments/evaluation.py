@@ -80,7 +80,11 @@ def _declare_evaluate(command: Command) -> None:
     )
     tables = ["losses", "defences", "divergence", "ablations", "speed", "bpda", "adaptive"]
     attacks.add_argument(
-        "--tables", nargs="+", choices=tables, default=tables, help="for each victim (default: all)"
+        "--tables",
+        nargs="+",
+        choices=[*tables, "budgets"],
+        default=tables,
+        help="for each victim (default: all but the slow 'budgets', which --attack has too)",
     )
     attacks.add_argument(
         "--objects", type=count, default=500, help="shapes for each attack (default: 500)"

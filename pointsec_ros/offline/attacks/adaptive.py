@@ -70,17 +70,18 @@ def bpda(defended: Defended, target: Target, steps: int, confidence: float = tor
     return pgd(blind, steps, confidence=confidence, noisy=True)
 
 
-def bpda_through(defence: Callable[[Tensor], list[Tensor]], target: Target, steps: int) -> Tensor:
+def bpda_through(
+    defence: Callable[[Tensor], Tensor], target: Target, steps: int, confidence: float = torch.inf
+) -> Tensor:
     """For a defence that keeps no order: a point's gradient goes to the input point nearest it."""
 
     def classify(points: Tensor) -> Tensor:
-        scores = []
-        for cloud, defended in zip(points.split(1), defence(points.detach()), strict=True):
-            sources = nearest_points(defended[None], cloud, 1)[:, :, 0]
-            scores.append(target.classify(defended + (sources - sources.detach())))
-        return torch.cat(scores)
+        with torch.no_grad():
+            defended = defence(points.detach())
+        sources = nearest_points(defended, points, 1)[:, :, 0]
+        return target.classify(defended + (sources - sources.detach()))
 
-    return pgd(replace(target, classify=classify), steps)
+    return pgd(replace(target, classify=classify), steps, confidence=confidence, noisy=True)
 
 
 def eot(

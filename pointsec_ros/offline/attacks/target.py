@@ -17,12 +17,13 @@ class Target:
     classify: Classifier
     points: Tensor
     labels: Tensor
+    budget: float | Tensor = SHAPE_BUDGET  # or (B, 1, 1)
 
     def margin(self, points: Tensor) -> Tensor:
         return lead(self.classify(points), self.labels)
 
     def clip(self, points: Tensor) -> Tensor:
-        return self.points + within(points - self.points, SHAPE_BUDGET)
+        return self.points + within(points - self.points, self.budget)
 
 
 def lead(scores: Tensor, labels: Tensor) -> Tensor:
@@ -31,7 +32,7 @@ def lead(scores: Tensor, labels: Tensor) -> Tensor:
     return scores.gather(1, labels)[:, 0] - scores.scatter(1, labels, -torch.inf).amax(1)
 
 
-def within(shifts: Tensor, budget: float) -> Tensor:
+def within(shifts: Tensor, budget: float | Tensor) -> Tensor:
     return shifts * (budget / shifts.norm(dim=-1, keepdim=True).clamp_min(budget))
 
 

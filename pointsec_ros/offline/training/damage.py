@@ -18,8 +18,6 @@ from tqdm import tqdm
 
 from pointsec_ros.arrays import Floats
 from pointsec_ros.clouds.staging import remembered
-from pointsec_ros.compute import kernels
-from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.offline.attacks.counting import pick, survivors
 from pointsec_ros.offline.attacks.search import descend
 from pointsec_ros.offline.attacks.shifting import knn, pgd, with_echo
@@ -28,6 +26,7 @@ from pointsec_ros.offline.datasets.examples import DataSet, Example
 from pointsec_ros.offline.datasets.shapes import POINTS
 from pointsec_ros.offline.training.augment import vary_shape
 from pointsec_ros.offline.training.classifiers import draw_shapes
+from pointsec_ros.offline.victims.parts import own_neighbours
 from pointsec_ros.purify.patches import spread_first
 from pointsec_ros.scene.objects import bounding_balls
 
@@ -99,8 +98,7 @@ def _shift(target: Target, rng: Generator, steps: int) -> Tensor:
 
 def _bend(target: Target, rng: Generator, steps: int) -> Tensor:
     """Fools a smoothed copy too, so that whole patches move together."""
-    rows, packing = target.points.flatten(0, 1), Packing.whole(target.points)
-    near = kernels.neighbours(rows, packing, rows, packing, int(rng.integers(6, 17)))
+    near = own_neighbours(target.points, int(rng.integers(6, 17)))
 
     def smoothed(points: Tensor) -> Tensor:
         means = functional.embedding_bag(near, points.detach().flatten(0, 1), mode="mean")

@@ -1,74 +1,117 @@
-"""Free adversarial training: a shape stays for a few steps, whose gradients push it on."""
+"""Batches of shapes for the encoder: attacked through the purifier, purified, and plain.
+
+BPDA needs tens of passes through the purifier, which no batch can afford. So attacked shapes stay
+in a pool, and each pass both trains the encoder and carries the attack on.
+"""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from pointsec_ros.compute import kernels
 from pointsec_ros.model import Model, Purify
-from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, within
+from pointsec_ros.offline.attacks.shifting import pgd
+from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, Target, within
 from pointsec_ros.offline.training.batches import Batch, Sampler, join
 from pointsec_ros.offline.training.recipes import Recipe
 from pointsec_ros.scene.objects import Objects
 
-_AGES = 3
+_COHORTS = 6  # take turns, so that the encoder does not learn one by heart
+_TOGETHER = 4  # batches are purified at once, which spares a GPU's launches
+_USES = 2  # of each purified shape, stretched anew
+_PASSES = 14  # through the purifier, before a shape makes way for a fresh one
+_STEPS, _STRIDE = 4, 0.012  # of the attack on each purified copy
+_STRETCH = 0.06
+_LEAST_BATCH, _LEAST_BATCHES = 16, 40  # a small set is cut into smaller batches
 
 
 @dataclass(frozen=True)
 class _Cohort:
-    batch: Batch
+    clean: Batch  # the oldest first
     shifts: Tensor
 
 
 class FreeAdversary:
     def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
-        self._model, self._recipe, self._sampler = model, recipe, sampler
-        self._size = round(recipe.batch * recipe.attacked_share / _AGES)  # of a cohort
-        self._cohorts: deque[_Cohort] = deque(maxlen=_AGES + 1)
-        self._probe = torch.empty(0)
+        self._model, self._sampler = model, sampler
+        size = min(recipe.batch, max(_LEAST_BATCH, len(sampler.examples) // _LEAST_BATCHES))
+        self._attacked = round(size * recipe.attacked_share)
+        self._purified = round(size * recipe.purified_share) - self._attacked
+        self._plain = size - self._attacked - self._purified
+        self._cohorts: deque[_Cohort] = deque()
+        self._batches = self._endless()
 
     def next_batch(self) -> tuple[Batch, Purify]:
-        """The attacked shapes, and then fresh ones."""
-        fresh = self._sampler.batch(self._recipe.batch - self._size * _AGES)
-        fresh = fresh.with_points(self._model.domain.normalise(fresh.objects)[0].points)
-        if self._size:
-            self._push()
-            first = fresh[: self._size]
-            self._cohorts.append(_Cohort(first, torch.zeros_like(first.objects.points)))
-        older = list(self._cohorts)[:-1]
-        batch = join(
-            [*(c.batch.with_points(c.batch.objects.points + c.shifts) for c in older), fresh]
-        )
-        self._probe = torch.zeros_like(batch.objects.points, requires_grad=bool(self._size))
-        return batch, self._purify
+        """Its points are ready for the encoder."""
+        with torch.autocast(self._model.device.type, enabled=False):  # as `classify` runs
+            batch = next(self._batches)
+        return batch, lambda _: batch.objects.points
 
-    def _purify(self, objects: Objects) -> Tensor:
-        """The first shapes only. Zeros are added to all, whose gradient the next batch reads."""
-        points = objects.points
-        if some := round(len(points) * self._recipe.purified_share):
-            with torch.no_grad():
-                purified = self._model.purifying(torch.randn_like)(objects[:some])
-            points = torch.cat([purified, points[some:]])
-        return points + self._probe
+    def _endless(self) -> Iterator[Batch]:
+        turns = _TOGETHER * _USES
+        while True:
+            purified = self._purify(self._fresh(self._purified * turns))
+            attacked = self._next_cohort() if self._attacked else None
+            plain = self._fresh(self._plain * turns)
+            for turn in range(turns):
+                pieces = [purified[turn::turns], plain[turn::turns]]
+                if attacked:
+                    pieces.append(_stretched(attacked[turn % _TOGETHER :: _TOGETHER]))
+                yield join(pieces)
 
-    def _push(self) -> None:
-        if self._probe.grad is None:
-            return
-        for index, slope in zip(
-            range(len(self._cohorts)), self._probe.grad.split(self._size), strict=False
-        ):
-            slope = slope.nan_to_num(0, 0, 0)
-            cohort, steepness = self._cohorts[index], slope.norm(dim=2, keepdim=True)
-            # From a few points pushed hard, to every point that matters at all.
-            softness, stride = torch.rand(2, self._size, 1, 1, device=slope.device)
-            floor = steepness.mean(1, keepdim=True) * 10 ** (2 * softness - 1.3) + 1e-20
-            step = slope / (steepness + floor) * SHAPE_BUDGET * (0.3 + 0.7 * stride)
-            shifts = within(cohort.shifts + step, SHAPE_BUDGET)
-            slots = (
-                torch.arange(shifts.shape[1], device=shifts.device)
-                % cohort.batch.objects.distinct[:, None]
-            )
-            self._cohorts[index] = replace(
-                cohort, shifts=shifts.take_along_dim(slots[..., None].long(), 1)
-            )
+    def _next_cohort(self) -> Batch:
+        """The cohort's shapes as the purifier gives them, before the attack moves on."""
+        size = self._attacked * _TOGETHER
+        old = self._cohorts.popleft() if len(self._cohorts) == _COHORTS else None
+        clean = self._fresh(-(-size // _PASSES) if old else size)
+        shifts = torch.zeros_like(clean.objects.points)
+        if old:
+            kept = slice(len(shifts), None)
+            clean, shifts = join([old.clean[kept], clean]), torch.cat([old.shifts[kept], shifts])
+        # As in `classify`, stray points come first, and so become the networks' centres.
+        points = clean.objects.points + shifts
+        rows, distinct = kernels.farthest_rows(points, points.shape[1])
+        objects = Objects.without_scene(points.flatten(0, 1)[rows], distinct)
+        parts = None if clean.parts is None else clean.parts.flatten()[rows]
+        purified = self._purify(self._normalised(Batch(objects, clean.labels, parts)))
+        steps = self._attack(purified).flatten(0, 1)
+        shifts = shifts.flatten(0, 1).index_add(0, rows.flatten(), steps).view_as(points)
+        self._cohorts.append(_Cohort(clean, within(shifts, SHAPE_BUDGET)))
+        return purified
+
+    def _attack(self, batch: Batch) -> Tensor:
+        """Steps against the encoder alone, for the shapes that it still gets right."""
+        encoder, objects = self._model.encoder, batch.objects
+
+        def classify(points: Tensor) -> Tensor:
+            return encoder.forward(objects.with_points(points)).class_scores
+
+        target = Target(classify, objects.points, batch.labels)
+        encoder.eval()
+        steps = pgd(target, _STEPS, _STRIDE, noisy=True) - objects.points
+        with torch.no_grad():
+            steps *= target.margin(objects.points)[:, None, None] > 0
+        encoder.train()
+        return steps
+
+    @torch.no_grad()
+    def _purify(self, batch: Batch) -> Batch:
+        return batch.with_points(self._model.purifying(torch.randn_like)(batch.objects))
+
+    def _fresh(self, count: int) -> Batch:
+        return self._normalised(self._sampler.batch(count))
+
+    def _normalised(self, batch: Batch) -> Batch:
+        return batch.with_points(self._model.domain.normalise(batch.objects)[0].points)
+
+
+def _stretched(batch: Batch) -> Batch:
+    """Mirrored too, as in `vary_shape`."""
+    points = batch.objects.points
+    scales = 1 + _STRETCH * torch.randn_like(points[:, :1])
+    if batch.parts is None:
+        scales[..., 0] *= torch.randint_like(scales[..., 0], 2) * 2 - 1
+    return batch.with_points(points * scales)

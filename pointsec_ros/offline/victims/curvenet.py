@@ -6,7 +6,14 @@ from torch.nn import functional
 
 from pointsec_ros.compute import kernels
 from pointsec_ros.networks.layers import dense
-from pointsec_ros.offline.victims.parts import group, head, max_and_mean, scaled, take
+from pointsec_ros.offline.victims.parts import (
+    group,
+    head,
+    max_and_mean,
+    own_neighbours,
+    scaled,
+    take,
+)
 
 _NEIGHBOURS, _CURVES, _CURVE_LENGTH = 20, 100, 5
 
@@ -68,11 +75,14 @@ class CurveAggregation(nn.Module):
         return functional.leaky_relu(values.flatten(0, 1) + mixed, 0.2)
 
 
-def _edges(points: Tensor, near: Tensor) -> Tensor:
-    """(rows * k, 9): a point, its neighbour, and the step between them."""
-    others = take(points.flatten(0, 1), near)
-    own = points.reshape(-1, 1, 3).expand_as(others)
-    return torch.cat([own, others, others - own], 2).flatten(0, 1)
+class Graph:
+    """Each point's neighbours, which the blocks of one resolution share."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.points, self.near = points, own_neighbours(points, _NEIGHBOURS)
+        others = take(points.flatten(0, 1), self.near)
+        own = points.reshape(-1, 1, 3).expand_as(others)
+        self.edges = torch.cat([own, others, others - own], 2).flatten(0, 1)
 
 
 class Block(nn.Module):
@@ -86,18 +96,17 @@ class Block(nn.Module):
         self.widen = nn.Sequential(nn.Linear(inner, outputs), nn.BatchNorm1d(outputs))
         self.shortcut = nn.Identity() if inputs == outputs else nn.Linear(inputs, outputs)
 
-    def forward(self, points: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        if points.shape[1] > self.keep:
-            centres, near = group(points, self.keep, _NEIGHBOURS)
-            points, values = take(points.flatten(0, 1), centres), kernels.gather_max(values, near)
-        near, inner = kernels.feature_neighbours(points, _NEIGHBOURS), self.narrow(values)
+    def forward(self, graph: Graph, values: Tensor) -> tuple[Graph, Tensor]:
+        if graph.points.shape[1] > self.keep:
+            centres, near = group(graph.points, self.keep, _NEIGHBOURS)
+            graph = Graph(take(graph.points.flatten(0, 1), centres))
+            values = kernels.gather_max(values, near)
+        near, inner = graph.near, self.narrow(values)
         if self.curves:
-            inner = self.curves(inner.unflatten(0, points.shape[:2]), near)
-        steps = (take(inner, near) - inner[:, None]).flatten(0, 1) + self.place(
-            _edges(points, near)
-        )
+            inner = self.curves(inner.unflatten(0, graph.points.shape[:2]), near)
+        steps = (take(inner, near) - inner[:, None]).flatten(0, 1) + self.place(graph.edges)
         inner = self.edge(functional.leaky_relu(steps, 0.2)).unflatten(0, near.shape).mean(1)
-        return points, functional.leaky_relu(self.widen(inner) + self.shortcut(values), 0.2)
+        return graph, functional.leaky_relu(self.widen(inner) + self.shortcut(values), 0.2)
 
 
 class CurveNet(nn.Module):
@@ -114,8 +123,8 @@ class CurveNet(nn.Module):
         self.head = head(2 * wide, classes, scale)
 
     def forward(self, points: Tensor) -> Tensor:
-        near = kernels.feature_neighbours(points, _NEIGHBOURS)
-        values = self.stem(_edges(points, near)).unflatten(0, near.shape).amax(1)
+        graph = Graph(points)
+        values = self.stem(graph.edges).unflatten(0, graph.near.shape).amax(1)
         for block in self.blocks:
-            points, values = block(points, values)
+            graph, values = block(graph, values)
         return self.head(max_and_mean(self.widen(values), len(points)))

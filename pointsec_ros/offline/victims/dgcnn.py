@@ -5,9 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pointsec_ros.compute import kernels
-from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.networks.layers import dense
-from pointsec_ros.offline.victims.parts import head, max_and_mean, scaled
+from pointsec_ros.offline.victims.parts import head, max_and_mean, own_neighbours, scaled
 
 _NEIGHBOURS = 20
 
@@ -37,9 +36,8 @@ class DGCNN(nn.Module):
         self.head = head(2 * wide, classes, scale)
 
     def forward(self, points: Tensor) -> Tensor:
-        values, packing = points.flatten(0, 1), Packing.whole(points)
+        values, near = points.flatten(0, 1), own_neighbours(points, _NEIGHBOURS)
         found: list[Tensor] = []
-        near = kernels.neighbours(values, packing, values, packing, _NEIGHBOURS)
         for layer in self.layers:
             if found:
                 near = kernels.feature_neighbours(

@@ -33,6 +33,12 @@ def object_rows(count: int, total: int, device: torch.device) -> Tensor:
     return torch.arange(total, dtype=torch.int32, device=device).view(count, -1)
 
 
+def own_neighbours(points: Tensor, k: int) -> Tensor:
+    """(B * N, k): the rows nearest to each of `points` (B, N, 3), itself first."""
+    rows, packing = points.flatten(0, 1), Packing.whole(points)
+    return kernels.neighbours(rows, packing, rows, packing, k)
+
+
 def group(points: Tensor, keep: int, k: int) -> tuple[Tensor, Tensor]:
     """The rows (B, keep) of farthest points, and the rows (B * keep, k) of their neighbours."""
     rows, among = points.flatten(0, 1), Packing.whole(points)

@@ -1,9 +1,10 @@
-"""The defences that Ada3Diff is compared with. Each gives a list, since sizes may then differ."""
+"""The defences that Ada3Diff is compared with. Each maps a batch (B, N, 3) to another."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pointsec_ros.offline.attacks.counting import pick
 from pointsec_ros.offline.attacks.distances import outliers, squared_spacings
 from pointsec_ros.offline.attacks.search import descend
 from pointsec_ros.offline.datasets.shapes import POINTS
@@ -13,26 +14,26 @@ _SRS_SHARE = 500 / 1024
 _REPULSION = 500.0
 
 
-def srs(points: Tensor) -> list[Tensor]:
+def srs(points: Tensor) -> Tensor:
     """Simple random sampling."""
-    return list(_resampled(list(points), round(points.shape[1] * (1 - _SRS_SHARE))))
+    none = torch.zeros_like(points[..., 0], dtype=torch.bool)
+    return _resampled(points, none, round(points.shape[1] * (1 - _SRS_SHARE)))
 
 
-def sor(points: Tensor) -> list[Tensor]:
-    """Statistical outlier removal."""
-    stray = outliers(squared_spacings(points, 2).mean(2), 1.1)
-    return [cloud[~left_out] for cloud, left_out in zip(points, stray, strict=True)]
+def sor(points: Tensor) -> Tensor:
+    """Statistical outlier removal. Repeats of other points fill their places."""
+    return _resampled(points, _strays(points), points.shape[1])
 
 
-def dup_net(upsampler: Upsampler, points: Tensor) -> list[Tensor]:
+def dup_net(upsampler: Upsampler, points: Tensor) -> Tensor:
     """Zhou et al., ICCV 2019."""
-    return list(upsampler(_resampled(sor(points), POINTS)))
+    return upsampler.forward(_resampled(points, _strays(points), POINTS))
 
 
-def if_defense(field: Occupancy, steps: int, rate: float, points: Tensor) -> list[Tensor]:
+def if_defense(field: Occupancy, steps: int, rate: float, points: Tensor) -> Tensor:
     """Wu et al., 2020: slide points onto a learnt surface, and apart from each other."""
-    kept = sor(points)
-    shape, start = field.encode(_resampled(kept, ENCODED_POINTS)), _resampled(kept, POINTS)
+    start = _resampled(points, _strays(points), POINTS)
+    shape = field.encode(start[:, :ENCODED_POINTS].contiguous())
 
     def objective(places: Tensor) -> tuple[Tensor, Tensor]:
         squares = squared_spacings(places, 5) / 4  # its lengths are for a cube half this size
@@ -42,12 +43,15 @@ def if_defense(field: Occupancy, steps: int, rate: float, points: Tensor) -> lis
         )
         return loss, torch.zeros_like(loss)
 
-    return list(
-        descend(objective, start + 0.01 * torch.randn_like(start), steps, rate, torch.clone)[0]
-    )
+    return descend(objective, start + 0.01 * torch.randn_like(start), steps, rate, torch.clone)[0]
 
 
-def _resampled(clouds: list[Tensor], size: int) -> Tensor:
-    return torch.stack(
-        [cloud[torch.randperm(len(cloud))[torch.arange(size) % len(cloud)]] for cloud in clouds]
-    )
+def _strays(points: Tensor) -> Tensor:
+    return outliers(squared_spacings(points, 2).mean(2), 1.1)
+
+
+def _resampled(points: Tensor, left_out: Tensor, size: int) -> Tensor:
+    """`size` of the other points in a random order, repeated if they are too few."""
+    order = (torch.rand_like(points[..., 0]) + 2 * left_out).argsort(1)
+    slots = torch.arange(size, device=points.device) % (~left_out).sum(1, keepdim=True)
+    return pick(points, order.gather(1, slots))

@@ -88,7 +88,7 @@ def divergence_tables(study: Study, victim: Victim, count: int) -> Iterator[Tabl
     table = Table(
         f"{victim.name}: Jensen-Shannon divergence times 10^4, {count} objects (and the paper's)"
     )
-    clean = _occupied(list(study.points[:count]))
+    clean = _occupied(study.points[:count])
     for defence in (UNDEFENDED, study.baselines[-1], study.purifier()):
         row: dict[str, Cell] = {"defence": defence.name}
         for attack in study.attacks[1:6]:
@@ -101,8 +101,8 @@ def divergence_tables(study: Study, victim: Victim, count: int) -> Iterator[Tabl
     yield table
 
 
-def _occupied(clouds: list[Tensor]) -> np.ndarray:
-    points = torch.cat(clouds).clamp(-1, 1).cpu().numpy()
+def _occupied(clouds: Tensor) -> np.ndarray:
+    points = clouds.flatten(0, 1).clamp(-1, 1).cpu().numpy()
     return np.histogramdd(points, _GRID, [(-1, 1)] * 3)[0].ravel()
 
 

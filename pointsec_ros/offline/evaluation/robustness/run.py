@@ -25,12 +25,15 @@ def robustness_tables(
             "divergence": oblivious.divergence_tables(study, victim, count),
             "ablations": oblivious.ablation_tables(study, victim, some),
             "speed": oblivious.speed_tables(study, victim, count),
-            "bpda": adaptive.baseline_bpda_tables(study, victim, few),
+            "bpda": adaptive.bpda_tables(study, victim, few),
             "adaptive": adaptive.adaptive_tables(study, victim, some, few),
+            "budgets": adaptive.budget_tables(study, victim, few),
         }
         yield from (table for name, tables in parts.items() if name in wanted for table in tables)
     if own:
         yield from adaptive.adaptive_tables(study, None, count, few)
+    if own and "budgets" in wanted:
+        yield from adaptive.budget_tables(study, None, few)
 
 
 def draw_attacks(path: Path, study: Study, victim: Victim, shapes: int = 2) -> None:

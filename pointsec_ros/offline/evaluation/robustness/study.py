@@ -16,7 +16,7 @@ from pointsec_ros.clouds.staging import remembered
 from pointsec_ros.model import Model
 from pointsec_ros.offline.attacks import counting, shifting
 from pointsec_ros.offline.attacks.adaptive import estimates
-from pointsec_ros.offline.attacks.target import Classifier, Target
+from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, Target
 from pointsec_ros.offline.datasets.examples import DataSet
 from pointsec_ros.offline.datasets.shapes import POINTS
 from pointsec_ros.offline.evaluation.robustness import baselines
@@ -27,7 +27,7 @@ from pointsec_ros.purify.schedule import Schedule
 from pointsec_ros.scene.objects import in_unit_ball
 
 CLEAN = "Clean"
-_AT_ONCE = {"cpu": 10, "cuda": 100}
+_AT_ONCE_ON_A_CPU, _GPU_BYTES_A_SHAPE = 10, 1 << 28
 _PGD_CONFIDENCE = 3.0  # at zero, PGD stops at half of the paper's Chamfer distance
 
 
@@ -35,7 +35,8 @@ _PGD_CONFIDENCE = 3.0  # at zero, PGD stops at half of the paper's Chamfer dista
 class Attack:
     name: str
     run: Callable[[Target], Tensor]
-    settings: object = None  # with the name, all that its results depend on
+    settings: object = None  # with the name and budgets, all that its results depend on
+    budgets: tuple[float, ...] = (SHAPE_BUDGET,)  # each object is attacked at each, in one batch
 
     @classmethod
     def of(
@@ -51,7 +52,7 @@ class Attack:
 @dataclass(frozen=True)
 class Defence:
     name: str
-    run: Callable[[Tensor], list[Tensor]]
+    run: Callable[[Tensor], Tensor]
     settings: str = ""
 
     @property
@@ -59,7 +60,7 @@ class Defence:
         return self.name + self.settings
 
 
-UNDEFENDED = Defence("No defence", list)
+UNDEFENDED = Defence("No defence", torch.clone)
 
 
 class Study:
@@ -116,26 +117,29 @@ class Study:
     def purifier(self, name: str = "PointSec", schedule: Schedule | None = None) -> Defence:
         model = self.model.on(schedule) if schedule else self.model
 
-        def run(points: Tensor) -> list[Tensor]:
-            return list(torch.from_numpy(model.purify(points.cpu().numpy())).to(points))
+        def run(points: Tensor) -> Tensor:
+            return torch.from_numpy(model.purify(points.cpu().numpy())).to(points)
 
         return Defence(
             name, run, f"{model.digest} {model.config.denoiser} {model.schedule} {self._seed}"
         )
 
     def attacked(self, victim: Victim, attack: Attack, count: int) -> Tensor:
-        def compute(rows: slice) -> Tensor:
-            return attack.run(Target(victim, self.points[rows], self.labels[rows])).detach()
-
+        """The first `count` objects, each once for each budget."""
         if attack.name == CLEAN:
             return self.points[:count]
-        return self._in_chunks(
-            compute, count, f"{victim.name}, {attack.name}", victim.digest, attack.settings
-        )
+        points, labels = self._repeated(attack, count)
+        budgets = points.new_tensor(attack.budgets).repeat(count)[: len(points), None, None]
 
-    def defended(self, defence: Defence, points: Tensor) -> list[Tensor]:
-        with torch.no_grad():
-            return [cloud for some in points.split(self._chunk) for cloud in defence.run(some)]
+        def compute(rows: slice) -> Tensor:
+            return attack.run(Target(victim, points[rows], labels[rows], budgets[rows])).detach()
+
+        facts = victim.digest, attack.settings, attack.budgets
+        return self._in_chunks(compute, len(points), f"{victim.name}, {attack.name}", *facts)
+
+    @torch.no_grad()
+    def defended(self, defence: Defence, points: Tensor) -> Tensor:
+        return torch.cat([defence.run(some) for some in points.split(self._chunk)])
 
     def depths(self, points: Tensor, schedule: Schedule) -> Tensor:
         model = self.model.on(schedule)
@@ -144,40 +148,46 @@ class Study:
     def verdicts(
         self, victim: Victim, attack: Attack, defence: Defence, count: int, draw: int = 0
     ) -> Bools:
-        """Whether the victim names each of the first `count` objects rightly."""
-        points = self.attacked(victim, attack, -(-count // self._chunk) * self._chunk)
+        """Whether the victim names each of `attacked` rightly."""
+        points, labels = self.attacked(victim, attack, count), self._repeated(attack, count)[1]
 
+        @torch.no_grad()
         def compute(rows: slice) -> Tensor:
-            return _classes(victim, self.defended(defence, points[rows])) == self.labels[rows]
+            defended = defence.run(points[rows])
+            # Some victims' memory grows with the square of the points, and DUP-Net adds many.
+            batches = defended.chunk(max(1, defended.shape[1] // POINTS) ** 2)
+            return torch.cat([victim(some).argmax(1) for some in batches]) == labels[rows]
 
         title = f"{victim.name}, {attack.name}, {defence.name}"
-        return (
-            self._in_chunks(
-                compute, count, title, victim.digest, attack.settings, defence.key, draw
-            )
-            .cpu()
-            .numpy()
-        )
+        facts = victim.digest, attack.settings, attack.budgets, defence.key, draw
+        return self._in_chunks(compute, len(points), title, *facts).cpu().numpy()
+
+    def _repeated(self, attack: Attack, count: int) -> tuple[Tensor, Tensor]:
+        times = len(attack.budgets)
+        points, labels = self.points[:count], self.labels[:count]
+        return points.repeat_interleave(times, 0), labels.repeat_interleave(times)
 
     @property
     def _chunk(self) -> int:
-        return _AT_ONCE[self.model.device.type]
+        if self.points.is_cpu:
+            return _AT_ONCE_ON_A_CPU
+        return int(torch.cuda.mem_get_info(self.model.device)[1]) // _GPU_BYTES_A_SHAPE
 
     def _in_chunks(
         self, compute: Callable[[slice], Tensor], count: int, title: str, *facts: object
     ) -> Tensor:
+        """Each file is named by its first row, and the next one begins where it ends."""
+
         def arrays(first: int) -> dict[str, np.ndarray]:
             torch.manual_seed(first)
-            return {"values": compute(slice(first, first + self._chunk)).cpu().numpy()}
+            return {"values": compute(slice(first, min(first + self._chunk, count))).cpu().numpy()}
 
-        folder = self._folder / _digest(title, self._chunk, *facts)
-        starts = tqdm(
-            range(0, min(count, len(self.points)), self._chunk), title, leave=False, delay=2
-        )
-        chunks = [
-            remembered(folder / f"{first}.npz", partial(arrays, first))["values"]
-            for first in starts
-        ]
+        folder, chunks, done = self._folder / _digest(title, *facts), [], 0
+        with tqdm(desc=title, total=count, leave=False, delay=2) as progress:
+            while done < count:
+                chunks.append(remembered(folder / f"{done}.npz", partial(arrays, done))["values"])
+                done += len(chunks[-1])
+                progress.update(len(chunks[-1]))
         return torch.from_numpy(np.concatenate(chunks)[:count]).to(self.model.device)
 
     @cached_property
@@ -197,13 +207,6 @@ class Study:
         return Occupancy.trained(
             self._training, self._folder, self.effort.helpers, self.model.device
         )
-
-
-@torch.no_grad()
-def _classes(classify: Classifier, clouds: list[Tensor]) -> Tensor:
-    alike = len({len(cloud) for cloud in clouds}) == 1
-    batches = [torch.stack(clouds)] if alike else [cloud[None] for cloud in clouds]
-    return torch.cat([classify(batch).argmax(1) for batch in batches])
 
 
 def _digest(*facts: object) -> str:
