@@ -96,12 +96,42 @@ def test_a_class_outlasts_a_flicker_and_gives_way_to_lasting_evidence():
     assert sum(results[-1].totals.values()) == 1
 
 
+def labels_of(sightings):
+    """Of one object that stands still, from each sweep's label and score."""
+    tracker, labels = Tracker(), []
+    for number, (label, score) in enumerate(sightings):
+        scene = scene_of([("pedestrian", 9 + 0j)], np.random.default_rng(number))
+        scene.labels, scene.scores = [label], [score]
+        labels += tracker.update(scene, number * 10**8).labels
+    return labels
+
+
+def test_a_doubtful_person_is_kept_as_a_single_sweep_keeps_them():
+    """A sweep reports a person from a chance of a quarter, since to miss one costs most."""
+    assert labels_of([("pedestrian", 0.45), ("other", 0.8)] * 8) == ["pedestrian"] * 16
+    assert labels_of([("other", 0.85)] * 9 + [("pedestrian", 0.8)])[-1] == "pedestrian"
+
+
+def test_a_post_that_once_looks_like_a_person_stays_a_post():
+    post = [("other", 0.99)] * 6
+    assert labels_of([*post, ("pedestrian", 0.5), *post]) == ["other"] * 13
+    assert labels_of([("pedestrian", 0.5), *post])[2:] == ["other"] * 5
+
+
 def test_the_brief_the_far_and_the_sparse_are_not_counted():
     car = [("vehicle", 9 + 0j)]
     assert feed(Tracker(), [car, car, []])[-1].totals == NOBODY
     assert feed(Tracker(), [[("vehicle", 45 + 0j)]] * 9)[-1].totals == NOBODY
     assert feed(Tracker(), [car] * 9, points=19)[-1].totals == NOBODY
     assert feed(Tracker(), [car] * 9, points=20)[-1].totals["vehicle"] == 1
+
+
+def test_a_person_who_is_reported_but_unlikely_is_not_counted():
+    for score, count in ((0.3, 0), (0.6, 1)):
+        tracker, scene = Tracker(), scene_of([("pedestrian", 9 + 0j)], np.random.default_rng(0))
+        scene.scores = [score]
+        tracks = [tracker.update(scene, number * 10**8) for number in range(9)][-1]
+        assert (tracks.labels, tracks.totals["pedestrian"]) == (["pedestrian"], count)
 
 
 def test_a_hidden_road_user_is_the_same_when_it_comes_out():

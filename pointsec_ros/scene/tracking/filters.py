@@ -1,4 +1,4 @@
-"""Each track's constant-velocity Kalman filter, and the evidence for its class."""
+"""Each track's constant-velocity Kalman filter, and whether it is counted."""
 
 import numpy as np
 from numba import njit
@@ -12,9 +12,7 @@ Rows = NDArray[np.void]  # of `track_type`
 COUNTED_RANGE, COUNTED_POINTS, COUNTED_SWEEPS = 40.0, 20, 3  # metres, and at least so many
 
 _ACCELERATION = 2.0  # m/s² over a second, of anything tracked
-_FADING = 0.85  # what each sighting leaves of the earlier evidence for a class
-_BACKGROUND_WEIGHT = 1.3  # so that a passing likeness to a road user does not last
-_MARGIN = 0.6  # of evidence, by which a class must lead to take over a track
+_COUNTED_ODDS = -0.4  # a chance of 40%: in a total, a ghost is as wrong as a miss
 
 
 def track_type(classes: int) -> np.dtype[np.void]:
@@ -29,8 +27,11 @@ def track_type(classes: int) -> np.dtype[np.void]:
             ("radius", "f8"),
             ("unseen", "f8"),  # seconds
             ("sightings", "i8"),
-            ("evidence", "f8", (classes,)),
+            ("odds", "f8"),  # the mean log-odds of being a road user, and the weight behind it
+            ("weight", "f8"),
+            ("votes", "f8", (classes,)),  # for which one it is
             ("clear_sightings", "i8", (classes,)),
+            ("road_user", "i4"),  # the class that it has whenever it is not background
             ("label", "i4"),
             ("score", "f4"),
             ("counted", "?"),
@@ -82,27 +83,13 @@ def correct(tracks: Rows, rows: Ints, places: Places, radii: Floats, speeds: Flo
 
 
 @njit(cache=True)
-def settle(tracks: Rows, rows: Ints, classes: Ints, scores: Floats, road_user: Bools) -> None:
-    for index, row in enumerate(rows):
-        track, said, total = tracks[row], classes[index], 1e-9
-        evidence = track.evidence
-        for label in range(len(evidence)):
-            evidence[label] *= _FADING
-            if label == said:
-                evidence[label] += scores[index] * (1.0 if road_user[index] else _BACKGROUND_WEIGHT)
-            total += evidence[label]
-        if track.sightings == 1 or evidence[said] > evidence[track.label] + _MARGIN:
-            track.label = said
-        track.score = scores[index] if track.label == said else evidence[track.label] / total
-
-
-@njit(cache=True)
 def count(tracks: Rows, rows: Ints, classes: Ints, clear: Bools, totals: Ints) -> None:
     """Each track once, when it has been seen clearly enough as its class."""
     for index, row in enumerate(rows):
         track = tracks[row]
         if clear[index]:
             track.clear_sightings[classes[index]] += 1
-        if not track.counted and track.clear_sightings[track.label] >= COUNTED_SWEEPS:
+        is_seen = track.clear_sightings[track.label] >= COUNTED_SWEEPS
+        if is_seen and track.odds > _COUNTED_ODDS and not track.counted:
             track.counted = True
             totals[track.label] += 1

@@ -91,7 +91,8 @@ class Sightings:
     ) -> "Sightings":
         """Always in the same types, for which the kernels are compiled."""
         shapes = places_of(xyz), xyz[:, 2].astype(float), radii.astype(float)
-        return cls(*shapes, classes.astype(np.int32), np.array(scores, float), points, frame)
+        said = classes.astype(np.int32), np.array(scores, float)
+        return cls(*shapes, *said, points.astype(int), frame)
 
 
 def places_of(xyz: Floats) -> Places:

@@ -7,10 +7,12 @@ import numpy as np
 
 from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.clouds.boxes import BACKGROUND
+from pointsec_ros.scene.miss_costs import leans
 from pointsec_ros.scene.tracking import filters
 from pointsec_ros.scene.tracking.association import associate
 from pointsec_ros.scene.tracking.ego_motion import LANDMARKS, Landmarks, Motion, find_motion
 from pointsec_ros.scene.tracking.filters import COUNTED_POINTS, COUNTED_RANGE, Rows
+from pointsec_ros.scene.tracking.settling import settle
 from pointsec_ros.scene.tracking.sightings import EncodedObjects, SceneObjects, Sightings, places_of
 
 ROAD_CLASSES = ("vehicle", "pedestrian", "cyclist", BACKGROUND)
@@ -44,6 +46,8 @@ class Tracker:
     def __init__(self, classes: Sequence[str] = ROAD_CLASSES) -> None:
         self.classes = tuple(classes)
         self._is_road_user = np.array([name != BACKGROUND for name in self.classes])
+        self._background = self.classes.index(BACKGROUND) if BACKGROUND in self.classes else -1
+        self._leans = np.array(leans(self.classes))
         self._speeds = np.array([_SPEEDS.get(name, _ANY_SPEED) for name in self.classes])
         self._track_type = filters.track_type(len(self.classes))
         self.reset()
@@ -91,7 +95,7 @@ class Tracker:
         tracks, road_user = self._tracks, self._is_road_user[seen.classes]
         clear = road_user & (np.abs(seen.places) <= COUNTED_RANGE) & (seen.points >= COUNTED_POINTS)
         filters.correct(tracks, rows, seen.places, seen.radii, self._speeds[seen.classes])
-        filters.settle(tracks, rows, seen.classes, seen.scores, road_user)
+        settle(tracks, rows, seen.classes, seen.scores, seen.points, self._leans, self._background)
         filters.count(tracks, rows, seen.classes, clear, self._totals)
         life = np.where(tracks["counted"], _COUNTED_LIFE, max(_LIFE, 1.5 * seconds))
         self._tracks, current = tracks.compress(tracks["unseen"] < life), tracks.take(rows)
