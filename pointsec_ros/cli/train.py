@@ -31,7 +31,12 @@ _RESUMED_ALIKE = ("recipe", "hold_out", "skip", "length", "width", "seed")
 
 def train(options: Namespace) -> None:
     refuse_existing(options.output / WEIGHTS_FILE)
-    sources = options.start_from, options.denoiser_from, options.segmenter_from
+    sources = (
+        options.start_from,
+        options.denoiser_from,
+        options.segmenter_from,
+        options.encoder_from,
+    )
     recipe, rng = RECIPES.get(options.recipe), np.random.default_rng(options.seed)
     if options.width if recipe else any(sources):
         raise PointSecError(
@@ -61,7 +66,7 @@ def train(options: Namespace) -> None:
 
     tables: list[Table] = []
     if recipe:
-        run = Run(recipe, checkpoints, rng, options.length, *sources)
+        run = Run(recipe.on(device), checkpoints, rng, options.length, *sources)
         model = run.first_model(held.classes, held.parts, device)
         train_road(model, road, run) if recipe.metric else train_model(model, shapes, run)
         model.save(options.output)

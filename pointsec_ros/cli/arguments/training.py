@@ -19,6 +19,9 @@ def declare(command: Command) -> None:
     sub.add_argument(
         "--segmenter-from", metavar="BUNDLE", help="take its segmenter, and train none"
     )
+    sub.add_argument(
+        "--encoder-from", metavar="BUNDLE", help="take its encoder and flows, and train none"
+    )
     sub.add_argument("--hold-out", nargs="+", default=[], metavar="SCENE", help="validate on these")
     sub.add_argument("--skip", nargs="+", default=[], metavar="SCENE", help="leave these out")
     sub.add_argument("--length", type=positive, default=1.0, help="times the recipe's steps")

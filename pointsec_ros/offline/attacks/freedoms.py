@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 Freedom = Callable[[Tensor, Tensor], Tensor]
+_PATCH = 0.3  # metres
 
 
 def anywhere(shifts: Tensor, _rays: Tensor) -> Tensor:
@@ -25,3 +26,26 @@ def along_lines(shifts: Tensor, rays: Tensor) -> Tensor:
     x, y, z = rays.unbind(-1)
     sideways = functional.normalize(torch.stack([-y, x, torch.zeros_like(z)], -1), dim=-1)
     return along_rays(shifts, rays) + along_rays(shifts, sideways)
+
+
+FREEDOMS = ANYWHERE, ALONG_LINES, ALONG_RAYS = range(3)
+
+
+def chosen(shifts: Tensor, rays: Tensor, freedoms: Tensor) -> Tensor:
+    """Each point has its own one of FREEDOMS (..., 1)."""
+    shifts = along_lines(shifts, rays).where(freedoms == ALONG_LINES, shifts)
+    return along_rays(shifts, rays).where(freedoms == ALONG_RAYS, shifts)
+
+
+def patches_of(points: Tensor, owners: Tensor) -> Tensor:
+    """(N,): points of one owner in one cube of a random grid. Moved as one, they stay smooth."""
+    x, y, z = ((points / _PATCH + torch.rand_like(points[:1])).floor().long() & 0xFFF).unbind(1)
+    patches: Tensor = (owners.long() << 36 | x << 24 | y << 12 | z).unique(return_inverse=True)[1]
+    return patches
+
+
+def patch_means(values: Tensor, patches: Tensor) -> Tensor:
+    """Each of `values` (N, 3) becomes the mean of its patch."""
+    counted = functional.pad(values, (0, 1), value=1)
+    sums = torch.zeros_like(counted).index_add_(0, patches, counted)[patches]
+    return sums[:, :3] / sums[:, 3:]

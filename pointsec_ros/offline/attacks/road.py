@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pointsec_ros.compute.kernels.columns import find_columns
 from pointsec_ros.latent.recognition import tampered
 from pointsec_ros.model import unpurified
 from pointsec_ros.offline.attacks.freedoms import Freedom, anywhere
@@ -85,9 +86,8 @@ def shift_points(
             if attacker.knows_segmenter and (segmenter := perceiver.model.segmenter):
                 ground = perceiver.find_ground(xyz := victims.moved(shifts))
                 leads, flagged = _whole_leads(perceiver, victims, xyz, ground)
-                theirs = segmenter_slope(
-                    segmenter, xyz, ground, victims.rows, victims.labels[owners]
-                )
+                columns = find_columns(xyz, ground.heights, ground.nodes)
+                theirs = segmenter_slope(segmenter, columns, victims.rows, victims.labels[owners])
                 slope = _unit(slope, owners) + _unit(theirs, owners)
             rank = leads + _NOTICED * flagged * attacker.stealthy
             worst = torch.where((rank < lowest)[owners, None], shifts, worst)

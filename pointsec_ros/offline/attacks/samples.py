@@ -5,11 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros.model import Model, Purify
-from pointsec_ros.offline.attacks.freedoms import along_lines, along_rays
+from pointsec_ros.offline.attacks.freedoms import chosen
 from pointsec_ros.offline.attacks.target import gradient_of, lead, within
 from pointsec_ros.scene.objects import Objects
-
-ANYWHERE, ALONG_LINES, ALONG_RAYS = range(3)
 
 
 def attack_samples(
@@ -27,17 +25,15 @@ def attack_samples(
     slots = torch.arange(points.shape[1], device=points.device) % objects.distinct[:, None]
     originals = slots[..., None].expand(-1, -1, 3)  # a repeat moves with the point that it repeats
 
-    def allowed(shifts: Tensor) -> Tensor:
-        shifts = along_lines(shifts, rays).where(freedoms == ALONG_LINES, shifts)
-        return along_rays(shifts, rays).where(freedoms == ALONG_RAYS, shifts)
-
     def margin(shifts: Tensor) -> Tensor:
         moved = objects.with_points(points + shifts.gather(1, originals))
         return lead(model.forward(moved, purify)[1].class_scores, labels)
 
-    shifts = allowed(torch.randn_like(points)) * budgets * 0.3 * torch.rand_like(budgets)
+    shifts = (
+        chosen(torch.randn_like(points), rays, freedoms) * budgets * 0.3 * torch.rand_like(budgets)
+    )
     for step in range(steps):
-        slope = allowed(gradient_of(margin, shifts).nan_to_num(0, 0, 0))
+        slope = chosen(gradient_of(margin, shifts).nan_to_num(0, 0, 0), rays, freedoms)
         steepness = slope.norm(dim=2, keepdim=True)
         # Every point that matters at all takes nearly a whole stride, and the strides shorten.
         floor = 0.1 * steepness.mean(1, keepdim=True) + 1e-20

@@ -5,32 +5,28 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pointsec_ros.compute.kernels.columns import find_columns
+from pointsec_ros.compute.kernels.columns import Columns
 from pointsec_ros.compute.kernels.cpu.columns import BANDS
 from pointsec_ros.offline.attacks.target import gradient_of, lead
-from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.segmenter import Segmenter
 
 _BEFORE_X, _BEFORE_Y, _AFTER_Y, _AFTER_X = 1, 3, 5, 7  # in a column's 3 x 3 neighbourhood
 
 
-def segmenter_slope(
-    segmenter: Segmenter, xyz: Tensor, ground: Ground, rows: Tensor, labels: Tensor
-) -> Tensor:
+def segmenter_slope(segmenter: Segmenter, columns: Columns, rows: Tensor, labels: Tensor) -> Tensor:
     """(rows, 3): the way in which each of these points would raise the segmenter's lead.
 
     `labels` are the points' own. The gradient by each voxel's traits is exact. A point then moves
     as if it took some of its voxel's filling to the next (Athalye et al.'s BPDA).
     """
-    columns = find_columns(xyz, ground.heights, ground.nodes)
     voxels = columns.voxels[rows].long()
     column, band = voxels // BANDS, voxels % BANDS
 
     def leads(traits: Tensor) -> Tensor:
         said = segmenter.verdicts(segmenter.outputs(replace(columns, traits=traits)))
-        belonging = said.band_logits[column, band] / 2
+        belonging = said.band_logits.flatten().index_select(0, voxels) / 2
         belonging = belonging.where(labels < said.class_logits.shape[1] - 1, -belonging)
-        return lead(said.class_logits[column], labels) + belonging
+        return lead(said.class_logits.index_select(0, column), labels) + belonging
 
     by_trait = gradient_of(leads, columns.traits)[:, : 4 * BANDS].unflatten(1, (BANDS, 4))
     by_trait[0] = 0  # the empty columns

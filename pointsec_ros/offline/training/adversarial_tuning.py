@@ -13,9 +13,10 @@ from pointsec_ros.model import Model, Purify, unpurified
 from pointsec_ros.networks.bundle import DEPTHS
 from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.offline.attacks.adaptive import straight_through
-from pointsec_ros.offline.attacks.samples import ANYWHERE, attack_samples
+from pointsec_ros.offline.attacks.freedoms import ALONG_RAYS, ANYWHERE
+from pointsec_ros.offline.attacks.samples import attack_samples
 from pointsec_ros.offline.attacks.target import ROAD_BUDGET
-from pointsec_ros.offline.training.batches import Batch, Sampler
+from pointsec_ros.offline.training.batches import Batch, Sampler, join
 from pointsec_ros.offline.training.loop import optimise
 from pointsec_ros.offline.training.losses import denoising_loss
 from pointsec_ros.offline.training.recipes import Recipe
@@ -24,15 +25,15 @@ from pointsec_ros.scene.objects import Findings, Objects
 _PACE, _CLASS_WEIGHT = 0.7, 5.0
 _ATTACKED_SHARE, _PATCH_SHARE = 0.45, 0.2
 _USES, _KEPT = 8, 100  # an attacked batch costs several steps, so it is used again
-_FREEDOMS = (0.4, 0.45, 0.15)  # the shares of attacks that go anywhere, along lines and along rays
-_MISTAKEN = 0.05  # of clean objects are purified too
+_FREEDOMS = (0.4, 0.3, 0.3)  # the shares of attacks that go anywhere, along lines and along rays
+_MISTAKEN = 0.1  # of clean objects are purified too
+_AHEAD = 4  # batches are attacked in one pass, which costs a GPU no more than one
 
 
 class RoadAdversary:
     """Batches for the encoder, under several steps of attack, each on the path that it will take.
 
-    Shifts that stay on the scan lines reach the encoder as they are. Those that leave them are
-    mostly noticed, and then purified.
+    Shifts that are noticed are purified first. Those along the rays are noticed half as often.
     """
 
     def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
@@ -40,33 +41,47 @@ class RoadAdversary:
         # Half precision is planned anew for each size of tensor, and here sizes never repeat.
         self._exactly = partial(torch.autocast, model.device.type, enabled=False)
         self._purify = self._exactly()(straight_through(model.purifying(torch.randn_like)))
+        self._ahead: list[tuple[Batch, Tensor]] = []
 
     def next_batch(self) -> tuple[Batch, Purify]:
+        if not self._ahead:
+            with self._exactly():
+                self._ahead = self._prepare()
+        batch, noticed = self._ahead.pop()
+        return _with_findings(batch, noticed), self._purify
+
+    def _prepare(self) -> list[tuple[Batch, Tensor]]:
+        """Some batches, each with the objects in it that are noticed."""
         model, recipe = self._model, self._recipe
-        batch, count = (
-            self._sampler.batch(recipe.batch),
-            round(recipe.batch * recipe.attacked_share),
-        )
-        chance, reach = torch.rand(2, recipe.batch, device=model.device)
+        batch = self._sampler.batch(_AHEAD * recipe.batch)
+        count = _AHEAD * round(recipe.batch * recipe.attacked_share)
+        chance, reach = torch.rand(2, len(batch.labels), device=model.device)
         freedoms = chance.new_tensor(_FREEDOMS).multinomial(count, replacement=True)
-        off_lines = chance < _MISTAKEN
-        off_lines[:count] = (freedoms == ANYWHERE) & (chance[:count] < recipe.purified_share)
-        findings = Findings(off_lines, torch.zeros_like(off_lines), torch.zeros_like(chance))
-        objects = replace(batch.objects, findings=findings)
+        noticed = chance < _MISTAKEN
+        noticed[:count] = chance[:count] * (1 + (freedoms == ALONG_RAYS)) < recipe.purified_share
+        victims = _with_findings(batch[:count], noticed[:count])
         budgets = ROAD_BUDGET * (0.4 + 1.5 * reach[:count]).clamp_max(1.05)
         model.encoder.eval()
-        shifts = self._exactly()(attack_samples)(
+        shifts = attack_samples(
             model,
-            objects[:count],
-            batch.labels[:count],
+            victims.objects,
+            victims.labels,
             self._purify,
             freedoms,
             budgets,
             recipe.attack_steps,
         )
         model.encoder.train()
-        points = torch.cat([objects.points[:count] + shifts, objects.points[count:]])
-        return replace(batch, objects=objects.with_points(points)), self._purify
+        batch = join([victims.with_points(victims.objects.points + shifts), batch[count:]])
+        return [(batch[first::_AHEAD], noticed[first::_AHEAD]) for first in range(_AHEAD)]
+
+
+def _with_findings(batch: Batch, noticed: Tensor) -> Batch:
+    findings = Findings(noticed, torch.zeros_like(noticed), torch.zeros_like(noticed).float())
+    objects = replace(
+        batch.objects, distinct=batch.objects.distinct.contiguous(), findings=findings
+    )
+    return replace(batch, objects=objects)
 
 
 class AdversarialTuning:

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 from numpy.random import Generator
+from torch import Tensor
 
 from pointsec_ros.compute.kernels.cpu.grid import MIN_POINTS
-from pointsec_ros.offline.datasets.examples import SIMULATED, Example
+from pointsec_ros.offline.datasets.examples import Example
 from pointsec_ros.offline.simulator.solids import yaw_matrix
 
 
@@ -21,33 +23,50 @@ def vary_shape(example: Example, rng: Generator) -> Example:
     return replace(example, xyz=xyz * (rng.choice([-1, 1]), 1, 1) @ turn)
 
 
-def vary_road_object(example: Example, rng: Generator, *, background: bool) -> Example:
-    xyz = example.xyz
-    xyz = xyz[rng.integers(len(xyz), size=768)] if len(xyz) > 768 else rng.permutation(xyz)
-    lowest, kept = xyz[:, 2].min(), np.ones(len(xyz), bool)
-    if rng.random() < 0.25 and example.scene != SIMULATED:  # fewer beams
-        elevation = xyz[:, 2] / (np.hypot(xyz[:, 0], xyz[:, 1]) + 0.1)
-        kept &= (elevation + rng.random()) % rng.uniform(0.012, 0.035) < 0.0075
-    if rng.random() < 0.2:  # partly hidden from one side
-        along = xyz[:, :2] @ rng.normal(size=2)
-        kept &= along >= along[: rng.integers(4, 12)].min()
-    if rng.random() < 0.3:  # cut from the ground elsewhere, or behind something low
-        kept &= xyz[:, 2] >= lowest + rng.exponential(0.15)
-    if rng.random() < 0.3:
-        kept &= rng.random(len(xyz)) < rng.uniform(0.15, 1)
-    if kept.sum() >= 1.5 * MIN_POINTS:
-        xyz = xyz[kept]
-    clearance = example.clearance + float(xyz[:, 2].min() - lowest) + rng.normal(0, 0.03)
-    warp = (np.eye(3) + rng.normal(0, 0.025, (3, 3))) * rng.normal(1, 0.035)
-    if background and rng.random() < 0.5:  # a stretched wall or bush is still one
-        warp = warp * np.exp(rng.normal(0, 0.2, 3))
-    warp = warp * (rng.choice([-1, 1]), 1, 1) @ yaw_matrix(rng.uniform(0, 7))
-    place, xyz = xyz[0] * (1, 1, 0) * np.exp(rng.normal(0, 0.15)), xyz - xyz[0]
-    xyz = xyz * np.exp(rng.normal(0, (0.08, 0.08, 0.03)))  # another build
-    if rng.random() < 0.5:  # another posture
-        waves = xyz @ rng.normal(0, 1.5, (3, 3)) + rng.uniform(0, 7, 3)
-        xyz = xyz + np.sin(waves) * rng.normal(0, 0.05, 3)
-    if rng.random() < 0.3:  # stray points
-        xyz = np.vstack([xyz, xyz[:3] + rng.normal(0, 0.15, (3, 3))])
-    xyz = (xyz + place) @ warp
-    return replace(example, xyz=xyz, clearance=clearance)
+def vary_road_objects(
+    xyz: Tensor, real: Tensor, clearance: Tensor, *, simulated: Tensor, background: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Of objects (B, N, 3) in any order, whose `real` (B, N) points come first and then repeat.
+
+    Gives their points, those of them that are kept, and their clearances (B,).
+    """
+    count = len(xyz)
+
+    def uniform(low: float = 0, high: float = 1) -> Tensor:
+        return xyz.new_empty(count, 1).uniform_(low, high)
+
+    def normal(spread: float, *shape: int) -> Tensor:
+        return xyz.new_empty(count, *shape).normal_(0, spread)
+
+    x, y, z = xyz.unbind(2)
+    lowest, along = z.amin(1, keepdim=True), x * normal(1, 1) + y * normal(1, 1)
+    off_beams = (z / (x.hypot(y) + 0.1) + uniform()) % uniform(0.012, 0.035) > 0.0075
+    across = y * x[:, :1] - x * y[:, :1]
+    left, right = across.aminmax(dim=1, keepdim=True)
+    sector = ((across - left) / (right - left + 1e-6) - uniform(0.2, 0.8)).abs() < uniform(
+        0.05, 0.22
+    )
+    lost = off_beams & (uniform() < 0.25) & ~simulated[:, None]
+    lost |= (along < along[:, :7].amin(1, keepdim=True)) & (uniform() < 0.2)  # partly hidden
+    lost |= (z < lowest + 0.15 * uniform().exponential_()) & (
+        uniform() < 0.3
+    )  # behind something low
+    lost |= sector & (uniform() < 0.12)
+    lost |= (torch.rand_like(z) > uniform(0.15, 1)) & (uniform() < 0.3)
+    kept = real & ~(lost & ((real & ~lost).sum(1, keepdim=True) >= 1.5 * MIN_POINTS))
+    clearance = clearance + z.where(kept, torch.inf).amin(1) - lowest[:, 0] + normal(0.03)
+
+    place = xyz[:, :1] * xyz.new_tensor([1, 1, 0]) * normal(0.15, 1, 1).exp()
+    xyz = (xyz - xyz[:, :1]) * (
+        normal(1, 1, 3) * xyz.new_tensor([0.08, 0.08, 0.03])
+    ).exp()  # another build
+    waves = xyz @ normal(1.5, 3, 3) + 7 * torch.rand_like(place)
+    xyz = xyz + waves.sin() * normal(0.05, 1, 3) * (uniform() < 0.5)[..., None]  # another posture
+    xyz[:, 1:4] += normal(0.15, 3, 3) * (uniform() < 0.3)[..., None]  # stray points
+    warp = (torch.eye(3, device=xyz.device) + normal(0.025, 3, 3)) * (1 + normal(0.035, 1, 1))
+    warp[:, 2, :2] += normal(0.1, 2) * (uniform() < 0.2)  # on a hill
+    # A stretched wall or bush is still one.
+    warp *= (normal(0.2, 1, 3) * (background[:, None] & (uniform() < 0.5))[..., None]).exp()
+    x, y, z = ((xyz + place) @ warp).unbind(2)
+    flat = torch.complex(x * normal(1, 1).sign(), y) * torch.polar(uniform(1, 1), uniform(0, 7))
+    return torch.stack([flat.real, flat.imag, z], 2), kept, clearance

@@ -2,20 +2,24 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn import functional
 
-from pointsec_ros.arrays import Floats
-from pointsec_ros.clouds.boxes import BACKGROUND
+from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.compute import kernels
+from pointsec_ros.latent.recognition import background_of
 from pointsec_ros.networks.bundle import Config
 from pointsec_ros.offline.datasets.examples import SIMULATED, DataSet, Example
-from pointsec_ros.offline.training.augment import vary_road_object, vary_shape
+from pointsec_ros.offline.training.augment import vary_road_objects, vary_shape
 from pointsec_ros.purify.patches import deal_patches
 from pointsec_ros.scene.objects import Objects
+
+_MOST_POINTS = 768  # of a road object
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,21 @@ def join(batches: list[Batch]) -> Batch:
 
 
 def collate(examples: list[Example], size: int, device: torch.device) -> Batch:
-    xyz, starts = ragged(examples, device)
-    members = torch.arange(len(xyz), dtype=torch.int32, device=device)
-    chosen, distinct = kernels.farthest_points(xyz, members, starts, size)
-    clearance = torch.tensor([[example.clearance] for example in examples], device=device)
-    context = torch.cat([xyz[chosen[:, 0], :2], clearance], 1)
-    context = context.masked_fill(clearance.isnan(), torch.nan)
+    clearance = torch.tensor([example.clearance for example in examples], device=device)
+    objects, chosen = _sampled(*ragged(examples, device), clearance, size)
     labels = torch.tensor([example.label for example in examples], device=device)
     parts = [example.parts for example in examples if example.parts is not None]
     chosen_parts = torch.from_numpy(np.concatenate(parts)).to(labels)[chosen] if parts else None
-    return Batch(Objects(xyz[chosen], distinct, context), labels, chosen_parts)
+    return Batch(objects, labels, chosen_parts)
+
+
+def _sampled(xyz: Tensor, starts: Tensor, clearance: Tensor, size: int) -> tuple[Objects, Tensor]:
+    """Also gives the rows that were chosen."""
+    members = torch.arange(len(xyz), dtype=torch.int32, device=xyz.device)
+    chosen, distinct = kernels.farthest_points(xyz, members, starts, size)
+    context = torch.cat([xyz[chosen[:, 0], :2], clearance[:, None].float()], 1)
+    context = context.masked_fill(clearance.isnan()[:, None], torch.nan)
+    return Objects(xyz[chosen], distinct, context), chosen
 
 
 def ragged(examples: list[Example], device: torch.device) -> tuple[Tensor, Tensor]:
@@ -60,34 +69,59 @@ def ragged(examples: list[Example], device: torch.device) -> tuple[Tensor, Tenso
 
 class Sampler:
     def __init__(self, data: DataSet, config: Config, device: torch.device, rng: Generator) -> None:
-        self.config, self.device, self.rng = config, device, rng
+        self.config, self.device, self.rng, self._examples = config, device, rng, data.examples
         # Most clusters of a sweep are `other`, whereas a cut-out is as likely to be of any class.
-        self.examples = [replace(example, clearance=np.nan) for example in data.examples]
         weights = [_weights(data.examples, balance=1 if config.metric else 0.25, bulk=0.3)]
-        if in_scene := [example for example in data.examples if np.isfinite(example.clearance)]:
-            self.examples += in_scene
-            weights.append(_weights(in_scene, balance=0.35, bulk=0.45))
-        self.cumulative = np.concatenate(weights).cumsum()
+        clearances = np.array([example.clearance for example in data.examples], np.float32)
+        if len(in_scene := np.flatnonzero(np.isfinite(clearances))):
+            weights.append(_weights([data.examples[i] for i in in_scene], balance=0.35, bulk=0.45))
+        self._cumulative = np.concatenate(weights).cumsum()
+        self._rows = np.append(np.arange(len(clearances)), in_scene)
+        self._clearances = np.append(np.full_like(clearances, np.nan), clearances[in_scene])
+        self._labels = data.labels
+        self._simulated = np.array([example.scene == SIMULATED for example in data.examples])
 
     def batch(self, count: int) -> Batch:
-        return collate(self._draw(count), self.config.points, self.device)
+        if not self.config.metric:
+            drawn = (self._examples[row] for row in self._rows[self._pick(count)])
+            varied = [vary_shape(example, self.rng) for example in drawn]
+            return collate(varied, self.config.points, self.device)
+        xyz, starts, clearance, labels = self._road_objects(count)
+        return Batch(_sampled(xyz, starts, clearance, self.config.points)[0], labels, None)
 
     def patches(self, count: int) -> Objects:
-        """Pieces of objects at full density, as the purifier meets them outside the classifier."""
-        drawn = ragged(self._draw(count), self.device)
-        rows, distinct = deal_patches(*drawn, self.config.points, self.config.spread, local=True)
+        """Pieces of road objects at full density, as the purifier meets them in `purify`."""
+        xyz, starts, *_ = self._road_objects(count)
+        rows, distinct = deal_patches(
+            xyz, starts, self.config.points, self.config.spread, local=True
+        )
         picked = torch.from_numpy(self.rng.permutation(len(rows))[:count])
-        return Objects.without_scene(drawn[0][rows[picked]], distinct[picked])
+        return Objects.without_scene(xyz[rows[picked]], distinct[picked])
 
-    def _draw(self, count: int) -> list[Example]:
-        picks = self.cumulative.searchsorted(self.rng.random(count) * self.cumulative[-1])
-        drawn = [self.examples[pick] for pick in picks]
-        if not self.config.metric:
-            return [vary_shape(example, self.rng) for example in drawn]
-        return [
-            vary_road_object(e, self.rng, background=self.config.classes[e.label] == BACKGROUND)
-            for e in drawn
-        ]
+    def _pick(self, count: int) -> Ints:
+        return self._cumulative.searchsorted(self.rng.random(count) * self._cumulative[-1])
+
+    @cached_property
+    def _shuffled(self) -> tuple[Tensor, Tensor]:
+        shuffled = [replace(e, xyz=self.rng.permutation(e.xyz)) for e in self._examples]
+        return ragged(shuffled, self.device)
+
+    def _road_objects(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Their points, where each starts, their clearances and their labels."""
+        picks, (xyz, starts) = self._pick(count), self._shuffled
+        rows = self._rows[picks]
+        facts = rows, self._labels[rows], self._simulated[rows], self._clearances[picks]
+        rows, labels, simulated, clearance = (torch.from_numpy(a).to(self.device) for a in facts)
+        first, slots = starts[rows, None], torch.arange(_MOST_POINTS, device=self.device)
+        sizes = starts[rows + 1, None] - first
+        points = xyz[first + (slots + torch.randint_like(first, 1 << 20)) % sizes]
+        background = labels == background_of(self.config.classes)
+        with torch.autocast(self.device.type, enabled=False):
+            points, kept, clearance = vary_road_objects(
+                points, slots < sizes, clearance, simulated=simulated, background=background
+            )
+        starts = functional.pad(kept.sum(1).cumsum(0, dtype=torch.int32), (1, 0))
+        return points[kept], starts, clearance, labels
 
 
 def _weights(examples: list[Example], balance: float, bulk: float) -> Floats:

@@ -1,8 +1,11 @@
 """The size of each bundle's networks, and how long they train."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
+
+from pointsec_ros.compute.kernels.cpu.columns import MOST_SHEETS
 from pointsec_ros.networks.bundle import Denoising, DepthSchedule, Level, Network
 
 VICTIM_STEPS = 3000
@@ -27,6 +30,13 @@ class Recipe:
     adversarial_steps: int = 0  # of the denoiser again, on road objects under attack
     segmenter: tuple[int, ...] | None = None  # its widths
     segmenter_steps: int = 0
+    wedges: int = 0  # in each of its batches
+
+    def on(self, device: torch.device) -> "Recipe":
+        """A GPU takes no longer over a far larger batch."""
+        if device.type == "cpu":
+            return self
+        return replace(self, batch=8 * self.batch, wedges=MOST_SHEETS if self.wedges else 0)
 
 
 def _network(width: int, summary: int, *levels: tuple[int, int, int, int]) -> Network:
@@ -50,7 +60,7 @@ RECIPES = {
         points=128,
         code=16,
         denoiser=_denoising(_network(32, 64, (24, 16, 48, 0))),
-        encoder=_network(16, 192, (40, 12, 48, 1), (10, 10, 96, 1)),
+        encoder=_network(32, 256, (48, 12, 64, 1), (12, 10, 128, 1)),
         batch=128,
         denoiser_steps=4500,
         encoder_steps=7500,
@@ -59,10 +69,11 @@ RECIPES = {
         shaken_share=0.6,
         attacked_share=0.5,
         purified_share=0.85,
-        attack_steps=2,
+        attack_steps=6,
         adversarial_steps=6000,
         segmenter=(32, 48, 64, 80, 96),
-        segmenter_steps=22000,
+        segmenter_steps=15000,
+        wedges=12,
     ),
     "modelnet40": Recipe(
         metric=False,

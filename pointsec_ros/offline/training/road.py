@@ -1,11 +1,11 @@
 """Train a road bundle: the segmenter, the other networks on what it proposes, then the scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
-from torch import Tensor
 from tqdm import tqdm
 
 from pointsec_ros.errors import PointSecError
@@ -19,14 +19,13 @@ from pointsec_ros.offline.simulator.terrain import random_sweep
 from pointsec_ros.offline.training.harvest import cut_outs, harvest, seen_otherwise
 from pointsec_ros.offline.training.loop import lengthened, optimise
 from pointsec_ros.offline.training.run import Run
-from pointsec_ros.offline.training.segmenter.adversary import attacked
+from pointsec_ros.offline.training.segmenter.adversary import PARTS, half_attacked
 from pointsec_ros.offline.training.segmenter.calibration import calibrate
-from pointsec_ros.offline.training.segmenter.lessons import Lessons, Stock
+from pointsec_ros.offline.training.segmenter.lessons import lessons
 from pointsec_ros.offline.training.segmenter.loss import segmenter_loss
 from pointsec_ros.offline.training.train import train
+from pointsec_ros.offline.training.workers import supplied, worker_count
 
-_WEDGES = 12  # in a batch
-_MOST_SWEEPS = 600  # that the segmenter keeps in memory
 _PACE, _TUNING_PACE, _TUNING_SHARE = 0.7, 0.35, 0.45
 _SIMULATED_SWEEPS, _SIMULATED_VALIDATION = 1200, 100
 _VIEWS = 6  # of each real sweep, while there are few
@@ -34,41 +33,42 @@ _ENOUGH_EXAMPLES = 100_000
 
 
 def train_road(model: Model, data: RoadData, run: Run) -> None:
+    _check_classes(data)
     if not run.segmenter_from:
         _train_segmenter(model, data, run)
-    train(model, _proposals(model, data, run), run)
-    held = data.sweeps(held=True) if data.root else _simulated(run.rng, _SIMULATED_VALIDATION)
-    calibrate(model, run.checkpoints / "uncalibrated", held)
+    if not (run.encoder_from and run.denoiser_from):
+        train(model, _proposals(model, data, run), run)
+    if model.segmenter and (data.hold_out or not data.root):
+        simulated = islice(_simulated(run.rng), _SIMULATED_VALIDATION)
+        held = data.sweeps(held=True) if data.root else simulated
+        calibrate(model, run.checkpoints / "uncalibrated", held)
+
+
+def _check_classes(data: RoadData) -> None:
+    """The simulator makes up for any of its own classes that the data lacks."""
+    seen, sweeps = {example.label for example in data.objects().examples}, data.sweeps()
+    needed = set() if data.classes == CLASSES else set(range(len(data.classes)))
+    while (not seen or needed - seen) and (sweep := next(sweeps, None)):
+        seen.update(np.unique(sweep.labels).tolist())
+    if data.root and not seen:
+        raise PointSecError(f"no labelled objects or sweeps in {data.root}: see docs/training.md")
+    if unseen := needed - seen:
+        raise PointSecError(f"nothing in {data.root} is of the class '{data.classes[min(unseen)]}'")
 
 
 def _train_segmenter(model: Model, data: RoadData, run: Run) -> None:
     assert model.segmenter
-    segmenter, classes, rng = model.segmenter, data.classes, run.rng
-    sweeps, donors = _at_most(tqdm(data.sweeps(), "real sweeps"), rng), data.objects().examples
-    labels = {e.label for e in donors}.union(*(np.unique(s.labels).tolist() for s in sweeps))
-    if data.root and not labels:
-        raise PointSecError(f"no labelled objects or sweeps in {data.root}: see docs/training.md")
-    if classes != CLASSES and (unseen := set(range(len(classes))) - labels):
-        raise PointSecError(f"nothing in {data.root} is of the class '{classes[min(unseen)]}'")
-    if not sweeps and classes != CLASSES:
+    if data.classes != CLASSES and not next(data.sweeps(), None):
         model.drop_segmenter()  # ready-cut objects alone cannot teach one
         return
-    wanted = {len(classes) - 1} if donors else labels
-    for sweep in sweeps[:: len(sweeps) // 100 + 1]:
-        donors += [example for example in harvest(sweep, rng) if example.label in wanted]
-    lessons = Lessons(sweeps, donors, len(classes), rng, simulate=classes == CLASSES)
-    del sweeps
+    segmenter, device, background = model.segmenter, model.device, len(data.classes) - 1
+    source = partial(lessons, data, run.recipe.wedges // PARTS)
+    parts = (part.to(device) for part in supplied(source, run.rng, worker_count(device)))
+    batches = half_attacked(segmenter, parts, background)
     tuned = run.start_from and read_config(run.start_from).segmenter
-    background = len(classes) - 1
-    harmed = Stock(lambda: attacked(segmenter, lessons.draw(), background, rng), 2, 20, rng)
-
-    def loss() -> Tensor:
-        wedges = [harmed.draw(), *(lessons.draw() for _ in range(_WEDGES - 1))]
-        return segmenter_loss(segmenter, wedges, background)
-
     optimise(
         segmenter,
-        loss,
+        lambda: segmenter_loss(segmenter, next(batches), background),
         lengthened(run.recipe.segmenter_steps, run.length * (_TUNING_SHARE if tuned else 1)),
         run.checkpoints / "segmenter.safetensors",
         _TUNING_PACE if tuned else _PACE,
@@ -83,19 +83,12 @@ def _proposals(model: Model, data: RoadData, run: Run) -> DataSet:
             found.examples.extend(harvest(seen_otherwise(sweep, rng), rng, model))
     if data.classes == CLASSES:
         count = lengthened(_SIMULATED_SWEEPS, run.length)
-        for sweep in tqdm(_simulated(rng, count), "simulated proposals", count):
+        simulated = islice(supplied(_simulated, rng, worker_count(model.device)), count)
+        for sweep in tqdm(simulated, "simulated proposals", count):
             found.examples.extend([*harvest(sweep, rng, model), *cut_outs(sweep, rng)])
     return found
 
 
-def _simulated(rng: Generator, count: int) -> Iterator[Sweep]:
-    return (random_sweep(rng) for _ in range(count))
-
-
-def _at_most(sweeps: Iterable[Sweep], rng: Generator) -> list[Sweep]:
-    """A reservoir sample."""
-    kept = list(islice(rest := iter(sweeps), _MOST_SWEEPS))
-    for seen, sweep in enumerate(rest, _MOST_SWEEPS + 1):
-        if (slot := rng.integers(seen)) < _MOST_SWEEPS:
-            kept[slot] = sweep
-    return kept
+def _simulated(rng: Generator) -> Iterator[Sweep]:
+    while True:
+        yield random_sweep(rng)

@@ -23,6 +23,7 @@ class Run:
     start_from: str | None = None  # a bundle whose encoder, flows and segmenter are tuned
     denoiser_from: str | None = None  # a bundle whose denoiser is taken as it is
     segmenter_from: str | None = None  # likewise
+    encoder_from: str | None = None  # likewise, with its flows
 
     def first_model(
         self, classes: tuple[str, ...], parts: tuple[int, ...], device: torch.device
@@ -37,10 +38,15 @@ class Run:
             if not theirs.segmenter or theirs.classes != classes:
                 raise PointSecError(f"{self.segmenter_from} has no segmenter for these classes")
             sizes["segmenter"] = theirs.segmenter
+        if self.encoder_from:
+            theirs = self._config(self.encoder_from)
+            if (theirs.classes, theirs.parts) != (classes, parts):
+                raise PointSecError(f"{self.encoder_from} has no encoder for these classes")
+        if source := self.encoder_from or self.start_from:
+            sizes |= {name: getattr(self._config(source), name) for name in ("encoder", "code")}
         model = Model(Config(classes=classes, parts=parts, **sizes)).to(device).eval()
         if self.start_from:
-            if (theirs := self._config(self.start_from)).encoder != self.recipe.encoder:
-                raise PointSecError(f"{self.start_from} has an encoder of another size")
+            theirs = self._config(self.start_from)
             last = "segmenter." if theirs.classes == classes else "segmenter.network."
             _take_over(model, self.start_from, "encoder.", "point_flow.", last)
             logging.getLogger(__name__).info("starting from %s", self.start_from)
@@ -48,6 +54,8 @@ class Run:
             _take_over(model, self.denoiser_from, "purifier.")
         if self.segmenter_from:
             _take_over(model, self.segmenter_from, "segmenter.")
+        if self.encoder_from:
+            _take_over(model, self.encoder_from, "encoder.", "point_flow.")
         return model
 
     def _config(self, bundle: str) -> Config:

@@ -43,7 +43,10 @@ def train(model: Model, data: DataSet, run: Run) -> None:
 
     steps, pace = (recipe.tuning_steps, _TUNING_PACE) if start_from else (recipe.encoder_steps, 1)
     flows = nn.ModuleList([model.encoder, model.point_flow])
-    optimise(flows, latent, lengthened(steps, length), checkpoints / "encoder.safetensors", pace)
+    if not run.encoder_from:
+        optimise(
+            flows, latent, lengthened(steps, length), checkpoints / "encoder.safetensors", pace
+        )
     if recipe.adversarial_steps and not denoiser_from:
         AdversarialTuning(model, recipe, sampler).train_denoiser(
             lengthened(recipe.adversarial_steps, length), checkpoints / "adversarial.safetensors"

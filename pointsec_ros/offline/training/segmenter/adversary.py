@@ -1,38 +1,51 @@
-"""Wedges whose points are shifted against the segmenter as it stands."""
+"""Batches of wedges, half of which are shifted against the segmenter as it stands."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
-import numpy as np
 import torch
-from numpy.random import Generator
+from torch import Tensor
 from torch.nn import functional
 
-from pointsec_ros.offline.attacks.freedoms import along_lines, along_rays, anywhere
+from pointsec_ros.offline.attacks.freedoms import FREEDOMS, chosen, patch_means, patches_of
 from pointsec_ros.offline.attacks.segmenting import segmenter_slope
 from pointsec_ros.offline.attacks.target import ROAD_BUDGET, within
 from pointsec_ros.offline.datasets.labelling import UNKNOWN
-from pointsec_ros.offline.training.segmenter.wedges import Standing
-from pointsec_ros.scene.ground import Ground
+from pointsec_ros.offline.training.segmenter.batches import Wedges
 from pointsec_ros.scene.segmenter import Segmenter
 
-_STEPS, _STRIDE = 3, 0.5  # the latter in budgets
+PARTS = 4  # of a batch
+_STEPS = 6
+_SMOOTH_SHARE, _BACKGROUND_SHARE = 0.3, 0.5  # of the attacked wedges
 
 
-def attacked(segmenter: Segmenter, wedge: Standing, background: int, rng: Generator) -> Standing:
-    """Half the time the background moves too, or roughness alone would mark a road user."""
-    device, freedom = segmenter.fusion.device, (anywhere, along_lines, along_rays)[rng.integers(3)]
-    spared = background if rng.random() < 0.5 else UNKNOWN
-    chosen = np.flatnonzero((wedge.labels != UNKNOWN) & (wedge.labels != spared))
-    if not len(chosen):
-        return wedge
-    arrays = wedge.xyz, wedge.heights, chosen, wedge.labels[chosen].astype(int)
-    xyz, heights, rows, labels = (torch.from_numpy(array).to(device) for array in arrays)
-    nodes, rays = torch.zeros_like(heights, dtype=torch.int32), functional.normalize(xyz[rows])
-    shifts = torch.zeros_like(xyz)
-    for _ in range(_STEPS):
-        ground = Ground(heights + shifts[:, 2], nodes, nodes[:0])
-        slope = freedom(segmenter_slope(segmenter, xyz + shifts, ground, rows, labels), rays)
-        step = _STRIDE * ROAD_BUDGET * functional.normalize(slope, eps=1e-20)
-        shifts[rows] = within(shifts[rows] - step, ROAD_BUDGET)
-    moved = shifts.cpu().numpy()
-    return replace(wedge, xyz=wedge.xyz + moved, heights=wedge.heights + moved[:, 2])
+def half_attacked(
+    segmenter: Segmenter, parts: Iterator[Wedges], background: int
+) -> Iterator[Wedges]:
+    """One attack serves several steps, and each of its parts serves two."""
+    earlier = next(parts)
+    while True:
+        clean = [next(parts) for _ in range(PARTS)]
+        shifts = attack_wedges(segmenter, Wedges.join(clean), background)
+        for part, own in zip(clean, shifts.split([len(c.xyz) for c in clean]), strict=True):
+            attacked = part.moved(own)
+            yield Wedges.join([attacked, earlier, *(next(parts) for _ in range(PARTS - 2))])
+            earlier = attacked
+
+
+def attack_wedges(segmenter: Segmenter, wedges: Wedges, background: int) -> Tensor:
+    """Shifts (N, 3). At times the background moves too, or roughness would mark a road user."""
+    draws = torch.rand(4, wedges.sheets, device=wedges.xyz.device)[:, wedges.owners]
+    spared = (wedges.labels == background) & (draws[0] > _BACKGROUND_SHARE)
+    rows = ((wedges.labels != UNKNOWN) & ~spared).nonzero()[:, 0]
+    _, freedoms, smooth, reach = draws[:, rows, None]
+    xyz, labels, freedoms = wedges.xyz[rows], wedges.labels[rows], (freedoms * len(FREEDOMS)).long()
+    rays, patches = functional.normalize(xyz), patches_of(xyz, wedges.owners[rows])
+    budgets = ROAD_BUDGET * (0.5 + 1.5 * reach).clamp_max(1.05)
+    shifts, own, momentum = torch.zeros_like(wedges.xyz), *xyz.new_zeros(2, len(xyz), 3)
+    for step in range(_STEPS):
+        slope = segmenter_slope(segmenter, wedges.moved(shifts).columns(), rows, labels)
+        slope = patch_means(slope, patches).where(smooth < _SMOOTH_SHARE, slope)
+        momentum = chosen(slope, rays, freedoms) + 0.6 * momentum
+        own = within(own - functional.normalize(momentum, eps=1e-20) * 0.6 / (1 + step / 3), 1)
+        shifts[rows] = own * budgets
+    return shifts

@@ -18,10 +18,10 @@ _PRIOR = 1.0  # holds the weights near their start where few objects were held o
 
 def calibrate(model: Model, scratch: Path, sweeps: Iterable[Sweep]) -> None:
     """By the likelihood of what each object counts as: a road user's class, or else background."""
+    segmenter = model.segmenter
+    assert segmenter
     model.save(scratch)
     perceiver = Perceiver(scratch, str(model.device))
-    if not (segmenter := model.segmenter):
-        return
     numbered: list[tuple[Tensor, Tensor, Tensor]] = []
     guessed = numbered.copy()  # individuals that were guessed from distance are often wrong
     for sweep in sweeps:

@@ -1,7 +1,8 @@
 """An endless supply of wedges, real and simulated."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -9,15 +10,21 @@ from numpy.random import Generator
 
 from pointsec_ros.arrays import Floats
 from pointsec_ros.offline.datasets.examples import SIMULATED, Example
+from pointsec_ros.offline.datasets.forms import RoadData
 from pointsec_ros.offline.datasets.labelling import UNKNOWN
 from pointsec_ros.offline.datasets.sweeps import Sweep
 from pointsec_ros.offline.simulator import places
+from pointsec_ros.offline.simulator.layout import CLASSES
 from pointsec_ros.offline.simulator.terrain import random_sweep
-from pointsec_ros.offline.training.segmenter.pasting import Built, Donor, Scanned, paste
+from pointsec_ros.offline.training.harvest import harvest
+from pointsec_ros.offline.training.segmenter.batches import Wedges
+from pointsec_ros.offline.training.segmenter.pasting import Built, Donor, Scanned, Spoofed, paste
 from pointsec_ros.offline.training.segmenter.wedges import Rays, Standing, vary
 
 _REAL_SHARE = 0.65  # of the wedges
 _BUILT_SHARE = 0.45  # of the pasted objects
+_SPOOFED_SHARE = 0.3  # of the real wedges
+_MOST_SWEEPS = 600  # that are kept in memory
 _DENSE = 80_000  # points, of a sweep that can spare some beams
 _LEAST_POINTS, _LARGEST_LOOK_ALIKE = 40, 7.0  # of a real donor; metres
 _BUILT = [
@@ -89,6 +96,8 @@ class Lessons:
         rays, bearing = self._real[index], rng.choice(self._bearings[index]) + rng.normal(0, 0.1)
         wedge = rays.wedge(bearing, rng, thin=len(rays.ranges) > _DENSE)
         donors = [self._donor() for _ in range(rng.integers(10))]
+        if rng.random() < _SPOOFED_SHARE:
+            donors.append(Spoofed(self.background, rng))
         paste(wedge, [donor for donor in donors if donor], rng, self.background)
         return wedge.only(np.flatnonzero(wedge.standing))
 
@@ -127,6 +136,27 @@ class Lessons:
             share = 1.5 if label == self.background else 1
             odds[labels == label] *= share / odds[labels == label].sum()
         return odds.cumsum()
+
+
+def lessons(data: RoadData, size: int, rng: Generator) -> Iterator[Wedges]:
+    """Endless batches of `size` wedges."""
+    sweeps, donors, count = _at_most(data.sweeps(), rng), data.objects().examples, len(data.classes)
+    wanted = {count - 1} if donors else range(count)
+    for sweep in sweeps[:: len(sweeps) // 100 + 1]:
+        donors += [example for example in harvest(sweep, rng) if example.label in wanted]
+    source = Lessons(sweeps, donors, count, rng, simulate=data.classes == CLASSES)
+    del sweeps
+    while True:
+        yield Wedges.of([source.draw() for _ in range(size)])
+
+
+def _at_most(sweeps: Iterable[Sweep], rng: Generator) -> list[Sweep]:
+    """A reservoir sample."""
+    kept = list(islice(rest := iter(sweeps), _MOST_SWEEPS))
+    for seen, sweep in enumerate(rest, _MOST_SWEEPS + 1):
+        if (slot := rng.integers(seen)) < _MOST_SWEEPS:
+            kept[slot] = sweep
+    return kept
 
 
 def _bearings(rays: Rays, rng: Generator) -> Floats:

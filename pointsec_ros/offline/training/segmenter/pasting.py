@@ -64,6 +64,26 @@ class Built:
         return np.where(lost, np.inf, ranges + rng.normal(0, rng.uniform(0.005, 0.03), len(rays)))
 
 
+class Spoofed:
+    """False returns that fill a sector at about one range, as a spoofing laser makes them."""
+
+    nearest: float = _NEAREST
+    half: Floats
+
+    def __init__(self, label: int, rng: Generator) -> None:
+        self.label, self.half = label, np.array([0.05, rng.uniform(0.1, 0.6)])
+        self._bottom, self._top = rng.uniform(0, 0.3), rng.uniform(1.2, 2.4)
+
+    def heading(self, bearing: float, _wanted: float) -> float:
+        return bearing
+
+    def ranges(self, pose: Pose, rays: Floats, _azimuths: Floats, rng: Generator) -> Floats:
+        distance = np.hypot(*pose.foot[:2]) / np.hypot(rays[:, 0], rays[:, 1]).clip(0.1)
+        _, across, up = ((rays * distance[:, None] - pose.foot) @ yaw_matrix(pose.yaw)).T
+        inside = (np.abs(across) < self.half[1]) & (up > self._bottom) & (up < self._top)
+        return np.where(inside, distance + rng.uniform(-0.1, 0.1, len(rays)) * rng.random(), np.inf)
+
+
 class Scanned:
     """A real object, as a depth image from the side on which it was seen."""
 
@@ -113,11 +133,13 @@ def paste(wedge: Rays, donors: Sequence[Donor], rng: Generator, background: int)
     # Near ground holds most of the returns, and little of the area.
     odds = np.cumsum(np.square(floor[:, 0]) + np.square(floor[:, 1]), dtype=float)
     last = None
-    for donor in sorted(donors, key=lambda donor: -donor.half.max()):  # while there is room
+    for donor in sorted(donors, key=_turn):
         for _ in range(_TRIES + int(2 * donor.half.max())):
             choice, foot = rng.random(), floor[odds.searchsorted(rng.random() * odds[-1])]
             yaw = donor.heading(np.arctan2(foot[1], foot[0]), rng.uniform(0, 7))
-            if choice < 0.6 and len(obstacles):
+            if isinstance(donor, Spoofed) and last is not None and choice < 0.8:
+                foot, yaw = _next_to(last, donor, rng)
+            elif choice < 0.6 and len(obstacles):
                 pool = last if last is not None and choice < 0.2 else obstacles
                 foot, yaw = _beside(pool, foot, donor, rng)
             if not donor.nearest + donor.half.min() < np.hypot(*foot[:2]) < _FARTHEST:
@@ -130,8 +152,14 @@ def paste(wedge: Rays, donors: Sequence[Donor], rng: Generator, background: int)
             if np.any((local[:, 0] < donor.half[0]) & (local[:, 1] < donor.half[1])):
                 continue
             if len(seen := _cast_at(wedge, donor, pose, rng, background)):
-                last, obstacles = seen, np.vstack([obstacles, seen[::2]])
+                last = last if donor.label == background and last is not None else seen
+                obstacles = np.vstack([obstacles, seen[::2]])
             break
+
+
+def _turn(donor: Donor) -> float:
+    """The largest go first, while there is room. False returns follow whatever came last."""
+    return 0 if isinstance(donor, Spoofed) else -float(donor.half.max())
 
 
 def _beside(obstacles: Floats, near: Floats, donor: Donor, rng: Generator) -> tuple[Floats, float]:
@@ -150,6 +178,14 @@ def _beside(obstacles: Floats, near: Floats, donor: Donor, rng: Generator) -> tu
     room = np.abs(out[:2] @ yaw_matrix(yaw)[:2, :2]) @ donor.half + rng.uniform(0, 0.5)
     foot = anchor + out * (room + (x * out[0] + y * out[1]).max())
     return foot, donor.heading(np.arctan2(foot[1], foot[0]), turn)
+
+
+def _next_to(returns: Floats, donor: Donor, rng: Generator) -> tuple[Floats, float]:
+    """A foot and a yaw at one edge of an object, as the sensor sees it."""
+    side = rng.choice([-1, 1])
+    edge = returns[(side * np.arctan2(returns[:, 1], returns[:, 0])).argmax()]
+    bearing = np.arctan2(edge[1], edge[0])
+    return edge + side * (donor.half[1] + 0.02) * yaw_matrix(bearing)[:, 1], bearing
 
 
 def _cast_at(wedge: Rays, donor: Donor, pose: Pose, rng: Generator, background: int) -> Floats:

@@ -1,6 +1,7 @@
 """Labelled sweeps as rays in the order of their azimuths, and varied wedges of them."""
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from pointsec_ros.scene.ground import find_ground
 
 _OWN_BODY = 2.7  # metres, within which what nobody labelled is the sensor's own carrier
 _WIDTHS = 1.1, 1.8  # radians
+_RAIN_REACH = 25.0  # metres
 
 
 @dataclass
@@ -63,8 +65,7 @@ class Rays:
         return wedge
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """What the segmenter sees of a wedge, and what it should say."""
 
     xyz: Floats
@@ -74,10 +75,16 @@ class Standing:
 
 
 def vary(wedge: Rays, rng: Generator, background: int) -> Standing:
-    """Turned, stretched, off the origin as in `base_link`, on uneven ground, at times attacked."""
+    """Turned, stretched, off the origin as in `base_link`, on uneven ground, at times harmed."""
     reach = 45 if rng.random() < 0.7 else 80
     rows = np.flatnonzero(wedge.standing & (wedge.ranges < reach))
-    xyz, heights, labels = wedge.xyz(rows), wedge.heights[rows], wedge.labels[rows]
+    if rng.random() < 0.15:  # sectors with no returns, as behind posts or under a jamming laser
+        phase = wedge.azimuths[rows] / rng.uniform(0.06, 0.4) + rng.random()
+        rows = rows[phase - np.floor(phase) > rng.uniform(0.1, 0.35)]
+    seen = Standing(wedge.xyz(rows), wedge.heights[rows], wedge.labels[rows], wedge.instances[rows])
+    xyz, heights, labels, instances = _rain(seen, rng, background) if rng.random() < 0.08 else seen
+    if rng.random() < 0.25:  # on a hill, what stands upright leans against the ground
+        xyz[:, :2] += heights[:, None].clip(0, 4) * rng.normal(0, 0.1, 2).astype(np.float32)
     stretch = rng.normal(1, 0.04) * np.exp(rng.normal(0, 0.04, 3))
     turn = yaw_matrix(rng.uniform(0, 7)) * stretch * (rng.choice([-1, 1]), 1, 1)
     xyz = xyz @ (turn @ yaw_matrix(rng.uniform(0, 7))).astype(np.float32)
@@ -90,9 +97,22 @@ def vary(wedge: Rays, rng: Generator, background: int) -> Standing:
     if rng.random() < 0.15:
         shifts = rng.standard_normal(xyz.shape, np.float32) * np.float32(rng.uniform(0.01, 0.06))
         if rng.random() < 0.4:  # along the rays
-            shifts = 1.7 * shifts[:, :1] * xyz / wedge.ranges[rows, None]
+            shifts = 1.7 * shifts[:, :1] * xyz / np.linalg.norm(xyz, axis=1, keepdims=True)
         if rng.random() < 0.5:
             shifts *= (labels != background)[:, None]
         xyz, heights = xyz + shifts, heights + shifts[:, 2]
     xyz += rng.normal(0, 1.0 if rng.random() < 0.25 else 0.1, 3).astype(np.float32)
-    return Standing(xyz, heights, labels, wedge.instances[rows])
+    return Standing(xyz, heights, labels, instances)
+
+
+def _rain(seen: Standing, rng: Generator, background: int) -> Standing:
+    """With echoes on the way to some of its points, or to the ground beneath them."""
+    rows = np.flatnonzero(rng.random(len(seen.xyz)) < rng.uniform(0.02, 0.2))
+    ends, floors = seen.xyz[rows], seen.xyz[rows, 2] - seen.heights[rows]
+    ends[::2, 2] = floors[::2]
+    reach = np.minimum(1, _RAIN_REACH / np.linalg.norm(ends, axis=1).clip(1))
+    drops = ends * (reach * rng.uniform(0.1, 1, len(rows)))[:, None]
+    rain = drops, drops[:, 2] - floors, np.full(len(rows), background), np.full(len(rows), -1)
+    return Standing(
+        *(np.concatenate(pair, dtype=pair[0].dtype) for pair in zip(seen, rain, strict=True))
+    )
