@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from pointsec_ros.compute.kernels import cpu
+from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.latent.flows import ShapeFlow
 from pointsec_ros.networks.bundle import Config
+from pointsec_ros.networks.fused import Linear, can_fuse
 from pointsec_ros.networks.layers import Ascent, Features, Pyramid, dense, packing_for
-from pointsec_ros.scene.domains import domain_of
+from pointsec_ros.scene.domains import RoadScenes, domain_of
 from pointsec_ros.scene.objects import Objects
 
 _MEAN_RADIUS = 3.0
@@ -56,7 +59,7 @@ class Encoder(nn.Module):
         self.head = nn.Sequential(
             dense(network.summary + _CONTEXT, network.summary // 2),
             nn.Dropout(0.3),
-            nn.Linear(network.summary // 2, config.code),
+            Linear(network.summary // 2, config.code),
         )
         self.flow = ShapeFlow(config.code)
         means = nn.init.orthogonal_(torch.empty(len(config.classes), config.code))
@@ -66,7 +69,7 @@ class Encoder(nn.Module):
             self.ascent = Ascent(network.width, network.levels, network.summary)
             self.part_head = nn.Sequential(
                 dense(network.width, 2 * network.width),
-                nn.Linear(2 * network.width, len(config.parts)),
+                Linear(2 * network.width, len(config.parts)),
             )
 
     def step(self, points: Tensor, distinct: Tensor, context: Tensor) -> tuple[Tensor, ...]:
@@ -74,12 +77,10 @@ class Encoder(nn.Module):
         return self.forward(Objects(points, distinct, context)).tensors()
 
     def forward(self, objects: Objects) -> Encoding:
-        view = self.domain.view(objects)
-        points, packing = view.points, packing_for(self, view.points, objects.distinct)
-        finest = Features(packing, packing.pack(points), self.stem(packing.pack(view.inputs)))
-        levels, summary = self.pyramid(finest)
-        facts = self.context(torch.cat([_describe(points, objects), view.viewpoint], 1))
-        features = self.head(torch.cat([summary, facts], 1)).float()
+        packing = packing_for(self, objects.points, objects.distinct)
+        points, inputs, facts = self.look(objects, packing)
+        levels, summary = self.pyramid(Features(packing, points, self.stem(inputs)))
+        features = self.head(torch.cat([summary, self.context(facts)], 1)).float()
         part_scores = None
         if self.ascent and self.part_head:
             part_scores = packing.unpack(self.part_head(self.ascent(levels, summary))).float()
@@ -88,6 +89,20 @@ class Encoder(nn.Module):
             features = features + 0.3 * torch.randn_like(features) if self.training else features
             codes, log_determinant = self.flow(features)
             return Encoding(codes, log_determinant, codes @ self.means.T, part_scores)
+
+    def look(self, objects: Objects, packing: Packing) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows' points and inputs, and the facts of each whole object."""
+        domain, rows = self.domain, len(packing.owners)
+        fusable = packing.tight and can_fuse(objects.points, self.means)
+        if fusable and isinstance(domain, RoadScenes):
+            given = objects.points.contiguous(), objects.context.contiguous(), packing.distinct
+            points, inputs = torch.empty(rows, 3), torch.empty(rows, domain.point_inputs)
+            facts = torch.empty(len(objects), _FACTS + domain.viewpoint_inputs)
+            cpu.launch("view_upright", len(objects), *given, packing.starts, points, inputs, facts)
+            return points, inputs, facts
+        view = domain.view(objects)
+        facts = torch.cat([_describe(view.points, objects), view.viewpoint], 1)
+        return packing.pack(view.points), packing.pack(view.inputs), facts
 
 
 def _describe(points: Tensor, objects: Objects) -> Tensor:

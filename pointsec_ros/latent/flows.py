@@ -5,13 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
+from pointsec_ros.compute.kernels import cpu
+from pointsec_ros.networks.fused import Linear, can_fuse
+
 _HIDDEN = 32
 
 
 def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    last = nn.Linear(hidden, outputs)
+    last = Linear(hidden, outputs)
     nn.init.zeros_(last.weight)
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), last)
+    return nn.Sequential(Linear(inputs, hidden), nn.ReLU(), last)
 
 
 def gaussian_nll(residual: Tensor, log_determinant: Tensor) -> Tensor:
@@ -52,27 +55,40 @@ class PointFlow(nn.Module):
         super().__init__()
         self.from_code = _perceptron(code, _HIDDEN, 6 + _HIDDEN)
         self.from_x = nn.Parameter(torch.randn(_HIDDEN))
-        self.coupling = nn.Linear(_HIDDEN, 4)
+        self.coupling = Linear(_HIDDEN, 4)
 
     def forward(self, points: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
         """The residuals (B, N, 3), and the log-determinant (B, N) of each."""
         log_scale, shift, context = self._condition(codes)
-        x, rest = (points * log_scale.exp() + shift).split([1, 2], -1)
+        x, rest = torch.addcmul(shift, _turned(points), log_scale.exp()).split([1, 2], 1)
         log_stretch, bend = self._couple(x, context)
-        residuals = torch.cat([x, rest * log_stretch.exp() + bend], -1)
-        return residuals, log_scale.sum(-1) + log_stretch.sum(-1)
+        residuals = torch.cat([x, torch.addcmul(bend, rest, log_stretch.exp())], 1)
+        return _turned(residuals), log_scale.sum(1) + log_stretch.sum(1)
 
     def inverse(self, residuals: Tensor, codes: Tensor) -> Tensor:
         log_scale, shift, context = self._condition(codes)
-        x, rest = residuals.split([1, 2], -1)
+        x, rest = _turned(residuals).split([1, 2], 1)
         log_stretch, bend = self._couple(x, context)
-        return (torch.cat([x, (rest - bend) / log_stretch.exp()], -1) - shift) / log_scale.exp()
+        scaled = torch.cat([x, (rest - bend) / log_stretch.exp()], 1)
+        return _turned((scaled - shift) / log_scale.exp())
 
     def _condition(self, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        log_scale, shift, context = self.from_code(codes)[:, None].split([3, 3, _HIDDEN], -1)
+        log_scale, shift, context = self.from_code(codes)[..., None].split([3, 3, _HIDDEN], 1)
         return 3 * log_scale.sigmoid(), shift.tanh(), context
 
     def _couple(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = torch.addcmul(context, x, self.from_x).relu_()
-        log_stretch, bend = self.coupling(hidden).tanh().chunk(2, -1)
+        weight, bias = self.coupling.weight, self.coupling.bias[:, None]
+        if can_fuse(x, weight):
+            steering = bias.repeat(len(x), 1, x.shape[2])
+            inputs = x[:, 0].contiguous(), context[..., 0].contiguous(), self.from_x, weight
+            cpu.launch("steer_points", len(x), *inputs, steering)
+        else:
+            hidden = torch.addcmul(context, x, self.from_x[:, None]).relu_()
+            steering = torch.baddbmm(bias, weight.expand(len(x), -1, -1), hidden)
+        log_stretch, bend = steering.tanh().chunk(2, 1)
         return 0.5 * log_stretch, 2 * bend
+
+
+def _turned(batch: Tensor) -> Tensor:
+    """Between (B, N, 3) and (B, 3, N), in which each operation runs along whole vectors."""
+    return batch.mT.contiguous()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pointsec_ros.compute.kernels.products import Matrix, Product
 
@@ -28,3 +28,21 @@ class Fusion:
             with torch.autocast("cpu", enabled=False):
                 self._product, self._stamp = Product(matrix(), half), stamp
         return self._product
+
+
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
+        self.fusion = Fusion()
+
+    def forward(self, values: Tensor, added: Tensor | None = None, relu: bool = False) -> Tensor:
+        """With `added`, the result has its precision."""
+        weight, bias = self.weight, self.bias
+        if can_fuse(values, weight) and bias is not None and values.dim() == 2:
+            return self.fusion.of(self.matrix, weight, bias)(values, added=added, relu=relu)
+        values = super().forward(values)
+        values = values if added is None else values.to(added.dtype).add_(added)
+        return values.relu_() if relu else values
+
+    def matrix(self) -> Matrix:
+        return Matrix(self.weight.T[None], self.bias)

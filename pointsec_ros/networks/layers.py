@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.packing import Packing
+from pointsec_ros.compute.kernels.products import Matrix
 from pointsec_ros.networks.bundle import Level
+from pointsec_ros.networks.fused import Fusion, Linear, can_fuse
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,17 @@ def packing_for(network: nn.Module, points: Tensor, distinct: Tensor) -> Packing
     return Packing(distinct, points.shape[1], tight=points.is_cpu and not network.training)
 
 
-def dense(inputs: int, outputs: int) -> nn.Sequential:
-    linear = nn.Linear(inputs, outputs, bias=False)
-    return nn.Sequential(linear, nn.BatchNorm1d(outputs), nn.ReLU(True))
+class _Dense(nn.Sequential):
+    def forward(self, values: Tensor) -> Tensor:
+        linear, norm = self
+        if isinstance(norm, nn.Identity):
+            return linear(values, relu=True)
+        return norm(linear(values)).relu_()
+
+
+def dense(inputs: int, outputs: int) -> nn.Module:
+    """A linear layer, normalisation and ReLU."""
+    return _Dense(Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs))
 
 
 def fold_norms(network: nn.Module) -> None:
@@ -51,14 +62,52 @@ class Hop(nn.Module):
         self.value = nn.Linear(inputs, outputs, bias=False)
         self.offset = nn.Parameter(torch.randn(3, outputs))
         self.norm = nn.BatchNorm1d(outputs)
+        self._before, self._after = Fusion(), Fusion()
 
-    def forward(self, source: Features, targets: Tensor, near: Tensor) -> Tensor:
+    def forward(
+        self,
+        source: Features,
+        targets: Tensor,
+        near: Tensor,
+        added: Tensor | None = None,
+        where: Tensor | None = None,
+    ) -> Tensor:
+        """Plus `added`, and plus the linear map `where` (outputs, 3) of each target's place."""
+        if can_fuse(targets, self.offset) and not self.training:
+            return self._fused(source, targets, near, added, where)
         values = self.value(source.values).float()
         # Offsets are small differences of large terms, which half precision would lose.
         with torch.autocast(targets.device.type, enabled=False):
             pooled = kernels.gather_max(values.addmm_(source.points, self.offset), near)
             pooled.addmm_(targets, self.offset, alpha=-1)
-        return self.norm(pooled)
+        heard: Tensor = self.norm(pooled)
+        heard = heard if where is None else heard.addmm_(targets, where.T)
+        return heard if added is None else heard.add_(added)
+
+    def _fused(
+        self,
+        source: Features,
+        targets: Tensor,
+        near: Tensor,
+        added: Tensor | None,
+        where: Tensor | None,
+    ) -> Tensor:
+        weight, offset, norm = self.value.weight, self.offset, self.norm
+        normalising: Any = norm.weight, norm.bias, norm.running_mean, norm.running_var
+        placing = () if where is None else (where,)
+
+        def before() -> Matrix:
+            return Matrix(weight.T[None], weight.new_zeros(len(weight)), beside=offset)
+
+        def after() -> Matrix:
+            scale, shift, mean, variance = normalising
+            gains = scale / (variance + norm.eps).sqrt()
+            own = sum((each.T for each in placing), -offset * gains)
+            return Matrix(own[None], shift - mean * gains, gains=gains)
+
+        offered = self._before.of(before, weight, offset)(source.values, beside=source.points)
+        kernel = self._after.of(after, offset, *normalising, *placing)
+        return kernel(targets, pooled=offered, near=near, added=added)
 
 
 class Mix(nn.Module):
@@ -66,11 +115,11 @@ class Mix(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(dense(width, 2 * width), nn.Linear(2 * width, width))
+        self.layers = nn.Sequential(dense(width, 2 * width), Linear(2 * width, width))
 
     def forward(self, values: Tensor) -> Tensor:
-        mixed: Tensor = self.layers(values).to(values.dtype).add_(values)
-        return mixed
+        widen, narrow = self.layers
+        return narrow(widen(values), added=values)
 
 
 class Descent(nn.Module):
@@ -87,12 +136,13 @@ class Descent(nn.Module):
     def forward(self, source: Features) -> Features:
         (packing, rows), k = source.packing.first(self.level.centres), self.level.neighbours
         centres = source.points.index_select(0, rows)
-        values = self.down(source, centres, source.near(centres, packing, k))
-        values = self.mixes[0](values.add_(self.where(centres)))
+        first, *mixes = self.mixes
+        near = source.near(centres, packing, k)
+        values = first(self.down(source, centres, near, where=self.where.weight))
         if self.hops:
             near = kernels.neighbours(centres, packing, centres, packing, k)
-        for hop, mix in zip(self.hops, self.mixes[1:], strict=True):  # type: ignore[call-overload]
-            values = mix(hop(Features(packing, centres, values), centres, near).add_(values))
+        for hop, mix in zip(self.hops, mixes, strict=True):
+            values = mix(hop(Features(packing, centres, values), centres, near, values))
         return Features(packing, centres, values)
 
 
@@ -120,7 +170,7 @@ class Ascent(nn.Module):
     def __init__(self, inputs: int, levels: Sequence[Level], summary: int) -> None:
         super().__init__()
         widths = [*(level.width for level in reversed(levels)), inputs]
-        self.whole = nn.Linear(summary, widths[0])
+        self.whole = Linear(summary, widths[0])
         self.mixes = nn.ModuleList(map(Mix, widths[:-1]))
         self.ups = nn.ModuleList(map(Hop, widths[:-1], widths[1:]))
 
@@ -129,6 +179,6 @@ class Ascent(nn.Module):
         values = coarser.values + coarser.packing.spread(self.whole(summary))
         for mix, up, finer in zip(self.mixes, self.ups, levels[-2::-1], strict=True):
             near = coarser.near(finer.points, finer.packing, 3)
-            values = up(replace(coarser, values=mix(values)), finer.points, near).add_(finer.values)
+            values = up(replace(coarser, values=mix(values)), finer.points, near, finer.values)
             coarser = finer
         return values

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from pointsec_ros.compute.kernels.columns import Links
 from pointsec_ros.compute.kernels.products import Matrix, Product
-from pointsec_ros.networks.fused import Fusion, can_fuse
+from pointsec_ros.networks.fused import Linear, can_fuse
 
 
 def _gather(values: Tensor, rows: Tensor) -> Tensor:
@@ -62,38 +62,29 @@ class _Activate(torch.autograd.Function):
         return torch.ops.aten.threshold_backward(gradient, context.saved_tensors[0], 0)
 
 
-class _Layer(nn.Linear):
-    """Of each column alone. Its Torch form works in the precision of its input."""
+class _Layer(Linear):
+    """Of each column alone, and in the precision of its input."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs)
-        self._fusion = Fusion()
-
-    def forward(self, values: Tensor) -> Tensor:
+    def apply_to(self, values: Tensor) -> Tensor:
         if can_fuse(values, self.weight):
             return self.kernel(values)(values)
         return functional.linear(values, *self.cast(values))
 
+    def activated(self, values: Tensor) -> Tensor:
+        if can_fuse(values, self.weight):
+            return self.fused(values)
+        return _Activate.apply(self.apply_to(values))
+
     def cast(self, values: Tensor) -> tuple[Tensor, Tensor]:
         return self.weight.to(values.dtype), self.bias.to(values.dtype)
 
-    def matrix(self) -> Matrix:
-        return Matrix(self.weight.T[None], self.bias)
-
     def kernel(self, values: Tensor) -> Product:
         half = values.dtype == torch.bfloat16
-        return self._fusion.of(self.matrix, self.weight, self.bias, half=half)
+        return self.fusion.of(self.matrix, self.weight, self.bias, half=half)
 
     def fused(self, values: Tensor, **parts: Any) -> Tensor:
         """With `_Activate`."""
         return self.kernel(values)(values, relu=True, blank=True, half=True, **parts)
-
-
-class _Stem(_Layer):
-    def describe(self, traits: Tensor) -> Tensor:
-        return (
-            self.fused(traits) if can_fuse(traits, self.weight) else _Activate.apply(self(traits))
-        )
 
 
 class _Down(_Layer):
@@ -103,7 +94,7 @@ class _Down(_Layer):
         if can_fuse(values, self.weight):
             return self.fused(values, table=links.children)
         quarters = _Rearrange.apply(values, links.children.flatten(), finer.parents)
-        return _Activate.apply(self(quarters.view(len(links.near), -1)))
+        return self.activated(quarters.view(len(links.near), -1))
 
     def matrix(self) -> Matrix:
         return Matrix(self.weight.T.unflatten(0, (4, -1)), self.bias)
@@ -116,7 +107,7 @@ class _Up(_Layer):
         if can_fuse(values, self.weight):
             return self.fused(values, parents=links.parents, added=skip)
         children = coarser.children.flatten()
-        quarters = self(values).view(len(children), -1)
+        quarters = self.apply_to(values).view(len(children), -1)
         return _Activate.apply(_Rearrange.apply(quarters, links.parents, children).add_(skip))
 
     def matrix(self) -> Matrix:
@@ -143,7 +134,7 @@ class SparseUNet(nn.Module):
 
     def __init__(self, inputs: int, widths: Sequence[int], outputs: int) -> None:
         super().__init__()
-        self.stem = _Stem(inputs, widths[0])
+        self.stem = _Layer(inputs, widths[0])
         self.downs = nn.ModuleList(_Down(4 * fine, coarse) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(_Up(coarse, 4 * fine) for fine, coarse in pairwise(widths))
         # The coarse levels have few rows, so they can afford the second block.
@@ -155,7 +146,7 @@ class SparseUNet(nn.Module):
         self.head = _Layer(widths[0], outputs)
 
     def forward(self, traits: Tensor, levels: Sequence[Links]) -> Tensor:
-        values, skips = self.stem.describe(traits), []
+        values, skips = self.stem.activated(traits), []
         for down, blocks, pair in zip(self.downs, self.descents, pairwise(levels), strict=True):
             skips.append((values, *pair))
             values = down.descend(values, *pair)  # type: ignore[operator]
@@ -164,4 +155,4 @@ class SparseUNet(nn.Module):
         for up, block in reversed([*zip(self.ups, self.ascents, strict=True)]):
             skip, links, coarser = skips.pop()
             values = block.convolve(up.ascend(values, skip, links, coarser), links)  # type: ignore[operator]
-        return self.head(values)
+        return self.head.apply_to(values)

@@ -1,5 +1,6 @@
 """The network that finds the clean object behind a noisy one, which may have been attacked too."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -8,12 +9,12 @@ from torch import Tensor, nn
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.networks.bundle import Denoising
+from pointsec_ros.networks.fused import Linear
 from pointsec_ros.networks.layers import Ascent, Features, Hop, Mix, Pyramid, dense
-from pointsec_ros.purify.distortion import fit_patches
+from pointsec_ros.purify.distortion import PATCH_FEATURES, fit_patches
 
 _SCALES = (6, 16)  # neighbours in the two patches fitted around each point
-_PATCH_FEATURES = 13
-_INPUTS = _PATCH_FEATURES * len(_SCALES) + 4
+_INPUTS = PATCH_FEATURES * len(_SCALES) + 4
 _OUTPUTS = 3 + 2 * len(_SCALES)
 
 
@@ -27,16 +28,15 @@ class Surroundings:
     """Plane fits around each point: as a network's inputs, and as ways in which to move it."""
 
     def __init__(self, points: Tensor, packing: Packing, sigma: Tensor) -> None:
-        self.points, self.sigma, self.pulls = points, sigma, []
+        self.points, self.sigma = points, sigma
         self.near = kernels.neighbours(points, packing, points, packing, max(_SCALES))
-        inputs = [points.T, sigma[None] * 20]
         with torch.autocast(points.device.type, enabled=False):
-            for k in _SCALES:
-                patch = fit_patches(points, self.near[..., :k])
-                radius = patch.radius + sigma
-                self.pulls += [patch.to_mean / radius, patch.to_plane / (sigma + 0.2 * radius)]
-                inputs += [*self.pulls[-2:], patch.shape, (sigma / radius)[None]]
-        self.inputs = torch.cat(inputs).T
+            patches = fit_patches(points, self.near, _SCALES)
+        radius = patches.radius + sigma
+        pulls = patches.to_mean / radius, patches.to_plane / sigma.add(radius, alpha=0.2)
+        fits = [part.unbind(1) for part in (*pulls, patches.shape, (sigma / radius)[None])]
+        self.pulls = list(chain(*zip(*fits[:2], strict=True)))
+        self.inputs = torch.cat([points.T, sigma[None] * 20, *chain(*zip(*fits, strict=True))]).T
 
     def moved(self, outputs: Tensor) -> Tensor:
         outputs = outputs.T.float().contiguous()
@@ -52,10 +52,10 @@ class Polish(nn.Module):
     def __init__(self, width: int, summary: int) -> None:
         super().__init__()
         self.stem = dense(_INPUTS + 3 + width, width)
-        self.whole = nn.Linear(summary, 2 * width)
-        self.place = nn.Linear(3, width)
+        self.whole = Linear(summary, 2 * width)
+        self.place = Linear(3, width)
         self.hop, self.mix = Hop(width, width), Mix(width)
-        self.head = nn.Linear(width, _OUTPUTS)
+        self.head = Linear(width, _OUTPUTS)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
@@ -65,10 +65,10 @@ class Polish(nn.Module):
         around = Surroundings(points, rough.packing, before.sigma)
         travelled = (points - before.points) / before.sigma[:, None]
         values = self.stem(torch.cat([around.inputs, travelled, rough.values], 1))
-        heard = self.hop(Features(rough.packing, points, values), points, around.near)
+        heard = self.hop(Features(rough.packing, points, values), points, around.near, values)
         # What the whole shape asks of a point depends on where the point is.
         shift, gain = rough.packing.spread(self.whole(summary)).chunk(2, 1)
-        values = heard.add_(values).add_(shift).addcmul_(gain, self.place(points))
+        values = heard.add_(shift).addcmul_(gain, self.place(points))
         return around.moved(self.head(self.mix(values))) + (rough.points - points)
 
 
@@ -81,7 +81,7 @@ class Denoiser(nn.Module):
         self.stem = dense(_INPUTS, width)
         self.pyramid = Pyramid(width, network.levels, network.summary)
         self.ascent = Ascent(width, network.levels, network.summary)
-        self.head = nn.Sequential(dense(width, width), nn.Linear(width, _OUTPUTS))
+        self.head = nn.Sequential(dense(width, width), Linear(width, _OUTPUTS))
         self.polish = Polish(width, network.summary) if network.polish else None
 
     def forward(self, noisy: Tensor, packing: Packing, sigma: Tensor) -> Tensor:

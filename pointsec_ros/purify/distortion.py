@@ -1,6 +1,7 @@
 """How far points lie from the planes through their neighbours."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,32 +9,42 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels import cpu
 from pointsec_ros.compute.kernels.packing import Packing
 
 NEIGHBOURS = 10
+PATCH_FEATURES = 13  # all that `Patches` says of one
 
 
 @dataclass(frozen=True)
 class Patches:
-    """The neighbourhood of each of P points. Components come first, which keeps each op flat."""
+    """S neighbourhoods of each of P points. Components come first, which keeps each op flat."""
 
-    radius: Tensor  # (P,) root mean square, around the neighbours' mean
-    to_mean: Tensor  # (3, P)
-    to_plane: Tensor  # (3, P)
-    shape: Tensor  # (6, P) xx, yy, zz, xy, yz, zx of the covariance, whose trace is 1
+    radius: Tensor  # (S, P) root mean square, around the neighbours' mean
+    to_mean: Tensor  # (3, S, P)
+    to_plane: Tensor  # (3, S, P)
+    shape: Tensor  # (6, S, P) xx, yy, zz, xy, yz, zx of the covariance, whose trace is 1
 
 
-def fit_patches(points: Tensor, near: Tensor) -> Patches:
+def fit_patches(points: Tensor, near: Tensor, sizes: Sequence[int]) -> Patches:
+    """Over the first few of each point's neighbours `near`, for each of `sizes`."""
+    if points.is_cpu and points.dtype == torch.float32 and not points.requires_grad:
+        fits = points.new_empty((len(sizes), PATCH_FEATURES, len(points)))
+        for k, fit in zip(sizes, fits, strict=True):
+            cpu.launch("fit_planes", len(points), points.contiguous(), near, k, fit)
+        radius, *rest = fits.transpose(0, 1).split([1, 3, 3, 6])
+        return Patches(radius[0], *rest)
+
     xyz = points.T.contiguous()
     powers = torch.cat([xyz, xyz * xyz, xyz * xyz.roll(-1, 0)]).T.contiguous()
-    moments = functional.embedding_bag(near, powers, mode="sum").T.contiguous()
-    moments = moments / near.shape[1]
+    means = [functional.embedding_bag(near[:, :k], powers, mode="sum").T / k for k in sizes]
+    moments = torch.stack(means, 1)
     mean = moments[:3]
     variances = (moments[3:6] - mean * mean).clamp_min(1e-9)
     trace = variances.sum(0)
     squares, products = variances / trace, (moments[6:] - mean * mean.roll(-1, 0)) / trace
     products = products.clamp(-0.5, 0.5)
-    to_mean = mean - xyz
+    to_mean = mean - xyz[:, None]
 
     # Less its smallest eigenvalue, the covariance has an adjugate that projects onto the normal.
     diagonal, beside = _adjugate(squares - _smallest_eigenvalue(squares, products), products)
@@ -61,6 +72,7 @@ def _smallest_eigenvalue(squares: Tensor, products: Tensor) -> Tensor:
 def estimate_distortion(points: Tensor, packing: Packing) -> Tensor:
     """(B,): the mean distance of an object's points from the planes through their neighbours."""
     near = kernels.neighbours(points, packing, points, packing, NEIGHBOURS)
-    distances = fit_patches(points, near).to_plane.square().sum(0).clamp_min(1e-18).sqrt()
+    to_plane = fit_patches(points, near, [NEIGHBOURS]).to_plane[:, 0]
+    distances = to_plane.square().sum(0).clamp_min(1e-18).sqrt()
     counted = torch.arange(packing.size, device=points.device) < packing.distinct[:, None]
     return (packing.unpack(distances) * counted).sum(1) / packing.distinct

@@ -5,10 +5,18 @@ import copy
 import pytest
 import torch
 
+from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.columns import find_columns
 from pointsec_ros.compute.kernels.cpu.columns import TRAITS
+from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.compute.kernels.products import Product
+from pointsec_ros.latent.flows import PointFlow
+from pointsec_ros.model import Model
+from pointsec_ros.networks.bundle import Config, Denoising, Level, Network
+from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.networks.sparse import SparseUNet
+from pointsec_ros.purify.distortion import fit_patches
+from pointsec_ros.scene.objects import sample_batch
 
 
 @pytest.fixture(autouse=True)
@@ -66,3 +74,73 @@ def test_changed_weights_take_effect(columns, change):
         network.load_state_dict(other.state_dict(), assign=change == "assign")
     with torch.inference_mode():
         assert torch.equal(*(each(columns.traits, columns.levels) for each in (network, other)))
+
+
+def shaken(network):
+    """Frozen, with no weight that is zero and with normalisations of both signs."""
+    for name, value in network.state_dict().items():
+        if name.endswith("norm.weight"):
+            value.normal_()
+        elif value.is_floating_point():
+            value += 0.1 * torch.randn_like(value)
+    fold_norms(network.eval())
+    return network.requires_grad_(False)
+
+
+def odd_model(metric):
+    levels = (
+        Level(centres=20, neighbours=7, width=21, hops=1),
+        Level(centres=5, neighbours=3, width=40),
+    )
+    sizes = {"width": 9, "levels": levels, "summary": 50}
+    networks = {"denoiser": Denoising(**sizes, polish=True), "encoder": Network(**sizes)}
+    return shaken(
+        Model(
+            Config(
+                classes=("a", "b"), parts=(0, 1, 1), metric=metric, points=64, code=6, **networks
+            )
+        )
+    )
+
+
+@pytest.fixture
+def objects():
+    """Full and sparse ones, in each quadrant, above and below the ground, and with no scene."""
+    points = torch.randn(12, 80, 3) * torch.rand(12, 1, 3) * 2
+    points[1], points[2] = points[1, torch.arange(80) % 17], points[2, :1]
+    objects = sample_batch(points - points.mean(1, keepdim=True), 64)
+    objects.context[:-2] = torch.randn(10, 3) * torch.tensor([20, 20, 3])
+    objects.context[0, 2] = torch.nan
+    return objects
+
+
+@pytest.mark.parametrize("metric", [False, True])
+def test_the_encoder(both_ways, objects, metric):
+    encoder = odd_model(metric).encoder
+    torch.testing.assert_close(*both_ways(lambda: encoder(objects).tensors()), atol=2e-4, rtol=2e-4)
+
+
+def test_the_denoiser(both_ways, objects):
+    purifier, depths = odd_model(True).purifier, torch.randint(1, 20, (len(objects),))
+    inputs = objects.distinct, depths, torch.randn_like(objects.points)
+    points = objects.points.clone().requires_grad_()
+    torch.testing.assert_close(*both_ways(lambda: purifier(points, *inputs)), atol=1e-3, rtol=1e-3)
+
+
+def test_the_point_flow(both_ways, objects):
+    flow, codes = shaken(PointFlow(6)), torch.randn(len(objects), 6)
+    found, expected = both_ways(lambda: flow(objects.points, codes))
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-5)
+    torch.testing.assert_close(
+        flow.inverse(found[0].clone(), codes), objects.points, atol=1e-5, rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("extent", [(1, 1, 1), (1, 1, 0), (1, 0.2, 0.01), (1, 0, 0), (0, 0, 0)])
+def test_plane_fits(extent):
+    points = (torch.rand(700, 3) - 0.5) * torch.tensor(extent)
+    packing = Packing.whole(points[None])
+    near = kernels.neighbours(points, packing, points, packing, 16)
+    found = fit_patches(points, near, (6, 16))
+    expected = fit_patches(points.requires_grad_(), near, (6, 16))
+    torch.testing.assert_close(vars(found), vars(expected), atol=1e-4, rtol=1e-3)

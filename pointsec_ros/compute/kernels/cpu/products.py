@@ -237,13 +237,16 @@ def _finish(_: Any, job: Any, sums: Any, bounds: Any) -> Any:
                 with ways[1]:
                     code.store(result, given.outputs, place)
 
-        whole = builder.and_(right, _INDEX(-VECTOR))
-        for lanes, start, stop in ((VECTOR, left, whole), (1, whole, right)):
-            with (
-                cgutils.for_range_slice(builder, start, stop, _INDEX(lanes)) as (column, _),
-                cgutils.for_range(builder, count) as member,
-            ):
-                finish(_Vectors(builder, lanes), member.index, column)
+        # A broken last vector overlaps the one before it, if the panel has one.
+        wide = builder.icmp_signed(">=", builder.sub(right, left), _INDEX(VECTOR))
+        with builder.if_else(wide) as ways:
+            for lanes, way in zip((VECTOR, 1), ways, strict=True):
+                step = _INDEX(lanes)
+                with way, cgutils.for_range_slice(builder, left, right, step) as (column, _):
+                    last = builder.sub(right, step)
+                    start = builder.select(builder.icmp_signed("<", column, last), column, last)
+                    with cgutils.for_range(builder, count) as member:
+                        finish(_Vectors(builder, lanes), member.index, start)
 
     return types.void(job, sums, types.UniTuple(types.intp, 4)), emit
 
@@ -298,7 +301,7 @@ def _work(job: Job, tickets: Ints) -> None:
             weights, shared = biases + line * job.taps, job.table or job.beside
             if shared:  # what every row has comes first, and brings the bias
                 last = weights + line * job.taps * job.words
-                term = count, job.beside, job.beside_words, np.int64(0), last, biases, columns
+                term = count, job.beside, job.beside_words, 0, last, biases, columns
                 _accumulate(sums, pairs[job.taps], term)
             for tap in range(job.taps):
                 own, bias = weights + line * tap * job.words, 0 if shared else biases + line * tap
