@@ -25,7 +25,6 @@ _USES = 2  # of each purified shape, stretched anew
 _PASSES = 14  # through the purifier, before a shape makes way for a fresh one
 _STEPS, _STRIDE = 4, 0.012  # of the attack on each purified copy
 _STRETCH = 0.06
-_LEAST_BATCH, _LEAST_BATCHES = 16, 40  # a small set is cut into smaller batches
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,9 @@ class _Cohort:
 class FreeAdversary:
     def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
         self._model, self._sampler = model, sampler
-        size = min(recipe.batch, max(_LEAST_BATCH, len(sampler.examples) // _LEAST_BATCHES))
-        self._attacked = round(size * recipe.attacked_share)
-        self._purified = round(size * recipe.purified_share) - self._attacked
-        self._plain = size - self._attacked - self._purified
+        self._attacked = round(recipe.batch * recipe.attacked_share)
+        self._purified = round(recipe.batch * recipe.purified_share) - self._attacked
+        self._plain = recipe.batch - self._attacked - self._purified
         self._cohorts: deque[_Cohort] = deque()
         self._batches = self._endless()
 
