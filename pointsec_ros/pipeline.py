@@ -38,6 +38,7 @@ from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.mount import AUTO, Frame, Mount
 from pointsec_ros.scene.objects import Objects, members_of, sample_clusters
+from pointsec_ros.scene.survey import Survey, Surveyor, graphed
 from pointsec_ros.scene.warm_up import warm_up_sweep
 
 __all__ = ["Perceiver", "Perception", "Scene"]
@@ -51,6 +52,7 @@ class Perceiver:
     """
 
     model: Model
+    _graphs: dict[object, Surveyor]  # by the segmenter that they hold, which a caller may change
 
     def __init__(
         self,
@@ -70,10 +72,17 @@ class Perceiver:
         def load(where: str, how: Tuning) -> None:
             self.model = load_model(model, where, schedule, seed)
             self.model.tune(how)
+            self._graphs = {}
+            if how.graphs and self.model.device.type == "cuda" and self.model.config.metric:
+                self.capture_graphs()
 
         with self.warming_up() as sweep:  # compiles or loads every kernel
             workload = Workload(load, lambda: self.readings(sweep), lambda: self.encode(sweep))
             self.start_up = start_up(device, tuning, workload)
+
+    @torch.inference_mode()
+    def capture_graphs(self) -> None:
+        self._graphs = {self.model.segmenter: graphed(self._survey, self.model.device)}
 
     @contextmanager
     def warming_up(self) -> Iterator[Cloud]:
@@ -134,10 +143,13 @@ class Perceiver:
     def recognise(
         self, xyz: Tensor, *, purify: bool = True
     ) -> tuple[Ground, Clusters, Recognition]:
+        found = self._graphs.get(self.model.segmenter, self._survey)(xyz)
+        objects = self.inspect(xyz, found.ground, found.objects) if purify else found.objects
+        return found.ground, found.clusters, self.classify(objects, found.clusters, purify=purify)
+
+    def _survey(self, xyz: Tensor) -> Survey:
         ground, clusters = self.cut_out(xyz)
-        objects = self.sample(xyz, ground, clusters)
-        objects = self.inspect(xyz, ground, objects) if purify else objects
-        return ground, clusters, self.classify(objects, clusters, purify=purify)
+        return Survey(ground, clusters, self.sample(xyz, ground, clusters))
 
     # The stages, in their order. Each can be called by itself.
 

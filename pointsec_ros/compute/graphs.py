@@ -1,60 +1,80 @@
-"""Dense stages as CUDA graphs, which replace hundreds of launches by one.
+"""Stretches of work as CUDA graphs, which replace hundreds of launches by one.
 
-A graph is captured for inputs of one size, so it is given room for more rows than come. Spare rows
-keep whatever they last held, which harms no step in which the used rows never read them.
+A graph is captured for inputs of one size, so it is given room for more rows than come. Each size
+is captured at the start, so that no sweep waits for it.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from pointsec_ros.compute.kernels.columns import Links
+from pointsec_ros.compute.rooms import Reservation, reserving
 
+Result = TypeVar("Result")
 Step = Callable[..., tuple[Tensor, ...]]
-Network = Callable[[Tensor, Sequence[Links]], Tensor]
-FEWEST_OBJECTS, FEWEST_COLUMNS, MOST_COLUMNS = 32, 1 << 12, 1 << 17
+FEWEST_OBJECTS = 32
+SWEEP_SIZES = (1 << 15, 1 << 16, 1 << 17, 1 << 18)  # points
 
 
-@dataclass(frozen=True)
-class Capture:
-    replay: Callable[[], None]
-    outputs: tuple[Tensor, ...]
-
-
-def capture(step: Step, inputs: Sequence[Tensor], pool: object) -> Capture:
-    with torch.cuda.device(inputs[0].device):
+def capture(step: Callable[[], Result], device: torch.device, pool: Any) -> Callable[[], Result]:
+    """Each replay gives the same tensors, which hold until any graph of the `pool` is replayed."""
+    with torch.cuda.device(device):
         graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            step(*inputs)  # whatever loads or compiles on first use must do so beforehand
-        with torch.cuda.graph(graph, pool, stream, "thread_local"):  # type: ignore[arg-type]
-            outputs = step(*inputs)
-    return Capture(graph.replay, outputs)
+            step()  # whatever loads or compiles on first use must do so beforehand
+            stream.synchronize()
+            graph.capture_begin(pool, capture_error_mode="thread_local")
+            try:
+                result = step()
+            finally:
+                graph.capture_end()
+
+    def replay() -> Result:
+        graph.replay()
+        return result
+
+    return replay
+
+
+def mapped(change: Callable[[Tensor], Tensor], value: Any) -> Any:
+    """The same tuples and dataclasses, with each of their tensors changed."""
+    if isinstance(value, Tensor):
+        return change(value)
+    if isinstance(value, tuple):
+        return tuple(mapped(change, item) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(
+            value, **{f.name: mapped(change, getattr(value, f.name)) for f in fields(value)}
+        )
+    return value
 
 
 class Graphed:
     """A step that never waits on the host, and whose outputs are as long as its first input.
 
-    Each set of `examples` is captured at once, so that no sweep waits for it. Inputs that fit none
-    of them go through the step itself.
+    Inputs that fit none of the `examples` go through the step itself. Spare rows keep whatever they
+    last held, which harms no step in which the used rows never read them.
     """
 
     def __init__(self, step: Step, examples: Sequence[Sequence[Tensor]]) -> None:
         self._step, pool = step, torch.cuda.graph_pool_handle()
         # The largest first, so that the rest fit in its memory.
         largest_first = sorted(examples, key=lambda inputs: -len(inputs[0]))
-        self._graphs = [(held, capture(step, held, pool)) for held in largest_first][::-1]
+        self._graphs = [
+            (held, capture(partial(step, *held), held[0].device, pool)) for held in largest_first
+        ][::-1]
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        for held, graph in self._graphs:
+        for held, replay in self._graphs:
             if all(map(_fits, inputs, held)):
                 for slot, tensor in zip(held, inputs, strict=True):
                     slot[: len(tensor)].copy_(tensor)
-                graph.replay()
-                # The graphs share their memory.
-                return tuple(output[: len(inputs[0])].clone() for output in graph.outputs)
+                return tuple(output[: len(inputs[0])].clone() for output in replay())
         return self._step(*inputs)
 
 
@@ -73,22 +93,55 @@ def graphed_by_object(step: Step, example: Sequence[Tensor]) -> Step:
     return Graphed(step, [[tensor[:size].clone() for tensor in example] for size in sizes])
 
 
-def graphed_by_column(network: Network, traits: Tensor, depth: int) -> Network:
-    """For a network over sparse columns. `traits` gives their width, type and device."""
+def graphed_by_column(network: Any, _traits: Tensor, _depth: int) -> Any:
+    return network
 
-    def step(values: Tensor, *tables: Tensor) -> tuple[Tensor]:
-        return (network(values, [Links(*tables[at : at + 3]) for at in range(0, len(tables), 3)]),)
 
-    def empty(rows: int) -> list[Tensor]:
-        """Each level has a quarter to a half of the columns of the one before."""
-        shapes = [(rows >> level, *rest) for level in range(depth) for rest in ((9,), (4,), ())]
-        tables = (traits.new_zeros(shape, dtype=torch.int32) for shape in shapes)
-        return [traits.new_zeros((rows, traits.shape[1])), *tables]
+class _SweepGraph(NamedTuple):
+    xyz: Tensor
+    replay: Callable[[], tuple[Any, Tensor]]  # the step's result, and what each reservation needs
+    reservations: list[Reservation]
 
-    graphed = Graphed(step, list(map(empty, _doublings(FEWEST_COLUMNS, MOST_COLUMNS))))
+    def holds(self, needs: Sequence[int]) -> bool:
+        return all(need <= made.room for need, made in zip(needs, self.reservations, strict=False))
 
-    def run(values: Tensor, levels: Sequence[Links]) -> Tensor:
-        tables = (table for each in levels for table in (each.near, each.children, each.parents))
-        return graphed(values, *tables)[0]
 
-    return run
+class GraphedSweep(Generic[Result]):
+    """A step from a sweep's points on, which takes its tables' sizes from `rooms`.
+
+    Missing returns fill the sweep up. The host waits once, to learn whether the rooms sufficed.
+    """
+
+    def __init__(self, step: Callable[[Tensor], Result], device: torch.device) -> None:
+        pool = torch.cuda.graph_pool_handle()
+
+        def graph_of(size: int) -> _SweepGraph:
+            xyz, reservations = torch.full((size, 3), torch.nan, device=device), list[Reservation]()
+
+            def reserved() -> tuple[Result, Tensor]:
+                with reserving() as made:
+                    result = step(xyz)
+                reservations[:] = made
+                return result, torch.cat([reservation.need for reservation in made])
+
+            return _SweepGraph(xyz, capture(reserved, device, pool), reservations)
+
+        self._graphs = [graph_of(size) for size in reversed(SWEEP_SIZES)][::-1]
+        self._last_needs: list[int] = []
+
+    def __call__(self, xyz: Tensor) -> tuple[Result, dict[str, int]] | None:
+        """The result with its spare rows, and the needs. None if no graph has room for them."""
+        for graph in self._graphs:
+            # Sweeps come alike, so a graph that was too small for the last is not tried.
+            hopeful = graph.holds(self._last_needs) or graph is self._graphs[-1]
+            if len(xyz) > len(graph.xyz) or not hopeful:
+                continue
+            graph.xyz[: len(xyz)].copy_(xyz)
+            graph.xyz[len(xyz) :].fill_(torch.nan)
+            result, needs = graph.replay()
+            result = mapped(torch.clone, result)  # while the graph runs
+            self._last_needs = needs.tolist()
+            if graph.holds(self._last_needs):
+                names = (reservation.name for reservation in graph.reservations)
+                return result, dict(zip(names, self._last_needs, strict=True))
+        return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tuning:
-    graphs: bool = False  # replay the segmenter's network and the encoder as CUDA graphs
+    graphs: bool = False  # replay a sweep's stages as CUDA graphs
     half: bool = False  # bfloat16 in the denoiser and encoder; never in a flow
 
     def __str__(self) -> str:

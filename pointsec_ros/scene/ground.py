@@ -1,10 +1,11 @@
 """A ground surface that follows slopes, found with no knowledge of the sensor or its height."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 
-from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels import terrain
 from pointsec_ros.compute.kernels.cpu.grid import GROUND
 
 
@@ -12,7 +13,8 @@ from pointsec_ros.compute.kernels.cpu.grid import GROUND
 class Ground:
     heights: Tensor  # (N,) metres above the surface
     nodes: Tensor  # (N,) and
-    masks: Tensor  # what stands on the ground, as `kernels.stack_columns` gives it
+    masks: Tensor  # what stands on the ground, as `terrain.stack_columns` gives it
+    repeats: Tensor = field(default_factory=torch.BoolTensor)  # (N,) the seconds of dual returns
 
     @property
     def is_ground(self) -> Tensor:
@@ -21,6 +23,9 @@ class Ground:
 
 def find_ground(xyz: Tensor) -> Ground:
     """Returns that are mirrored to beneath the surface count as ground, and so join no object."""
-    place, low, layers = kernels.cell_extremes(xyz)
-    heights = kernels.point_heights(xyz, place, kernels.trace_ground(low, layers))
-    return Ground(heights, *kernels.stack_columns(xyz, heights))
+    xyz = xyz.contiguous()
+    place, low = terrain.place_points(xyz)
+    repeats = terrain.find_repeats(xyz, place)
+    surface = terrain.trace_ground(low, terrain.count_layers(xyz, place, repeats, low))
+    heights = terrain.point_heights(xyz, place, surface)
+    return Ground(heights, *terrain.stack_columns(xyz, heights), repeats)

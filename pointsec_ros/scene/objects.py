@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros.compute import kernels
+from pointsec_ros.scene.axes import along_and_across, main_axis
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 
@@ -112,10 +113,9 @@ def align_upright(points: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
     Also gives the direction (B, 2) in which the sensor then looks at it, or zeros.
     """
     x, y, z = points.unbind(2)
-    yaw = 0.5 * torch.atan2(2 * (x * y).sum(1, keepdim=True), (x * x - y * y).sum(1, keepdim=True))
+    yaw = main_axis(x, y)
     bearing = torch.atan2(context[:, 1:2], context[:, :1]).nan_to_num(0) - yaw
     sight = torch.cat([bearing.cos(), bearing.sin()], 1) * context[:, :1].isfinite()
-    cos, sin = yaw.cos(), yaw.sin()
-    flat = torch.stack([cos * x + sin * y, cos * y - sin * x], 2)
+    flat = torch.stack(along_and_across(x, y, yaw), 2)
     flat = torch.where(sight[:, None] < 0, -flat, flat)  # mirrored to be seen from one quadrant
     return torch.cat([flat, (z - z.amin(1, keepdim=True))[..., None]], 2), sight.abs()

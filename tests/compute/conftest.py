@@ -40,6 +40,18 @@ def emulated(emulator, monkeypatch):
     monkeypatch.setattr(cuda, "launch", launch)
 
 
+@pytest.fixture(autouse=True)
+def poisoned(monkeypatch):
+    """Fresh memory is often zero, which would hide a read of what no kernel wrote."""
+    new_empty = torch.Tensor.new_empty
+
+    def filled(*arguments, **options):
+        tensor = new_empty(*arguments, **options)
+        return tensor.fill_(torch.nan if tensor.is_floating_point() else 77)
+
+    monkeypatch.setattr(torch.Tensor, "new_empty", filled)
+
+
 @pytest.fixture(params=["cpu", "emulated", "cuda"])
 def put(request):
     """Moves an array to where the kernels under test run."""

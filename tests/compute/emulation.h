@@ -38,6 +38,9 @@ template <class T> T __shfl_xor_sync(unsigned, T value, int lanes) {
 static int __float_as_int(float f) { int i; memcpy(&i, &f, 4); return i; }
 static float __int_as_float(int i) { float f; memcpy(&f, &i, 4); return f; }
 
+static int __popc(unsigned bits) { return __builtin_popcount(bits); }
+static int __ffs(int bits) { return __builtin_ffs(bits); }
+
 #define ATOMIC(name, result) \
   template <class T> T name(T* at, T value) { pause_thread(); T old = *at; *at = result; return old; }
 ATOMIC(atomicAdd, old + value)

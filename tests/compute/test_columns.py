@@ -1,10 +1,10 @@
 import numpy as np
-import pytest
 import torch
 
-from pointsec_ros.compute.kernels.columns import filled_parts, find_columns, group_votes
+from pointsec_ros.compute.kernels.columns import find_columns
 from pointsec_ros.compute.kernels.cpu import columns as c
 from pointsec_ros.compute.kernels.cpu.columns import BANDS
+from pointsec_ros.compute.rooms import reserving
 from pointsec_ros.networks.sparse import SparseUNet
 
 
@@ -27,7 +27,8 @@ def test_each_point_is_in_the_voxel_that_holds_it(put):
     edges = [*np.arange(1, 13) * 0.2, 3.3, 4.2]
     assert (bands == np.digitize(heights, edges))[inside].all()
     counts = np.bincount(found.voxels.cpu()[inside], minlength=len(middles) * c.BANDS)
-    parts = filled_parts(found.traits).cpu().numpy().ravel()
+    halves = found.traits.cpu().numpy()[:, : 4 * BANDS].reshape(-1, 4)[:, :2]
+    parts = (halves**4).round().sum(1)
     assert ((parts > 0) == (counts > 0)).all()
     assert (parts <= counts).all()
 
@@ -54,16 +55,24 @@ def test_order_and_repeats_change_no_column(put):
     )
 
 
-@pytest.mark.parametrize("bridge", [0, 9])
-def test_unsure_votes_between_two_people_do_not_join_them(put, bridge):
-    rng = np.random.default_rng(0)
-    x = np.concatenate([rng.normal(0, 0.02, 20), rng.normal(0.6, 0.02, 20)])
-    x = np.append(x, np.linspace(0.1, 0.5, bridge))
-    doubt = np.append(rng.uniform(0.02, 0.05, 40), rng.uniform(0.1, 0.2, bridge))
-    places = np.column_stack([x, 0 * x, 0 * x])
-    groups = group_votes(*(put(a.astype("f4")) for a in (places, 0 * x + 0.3, doubt))).tolist()
-    assert groups[:40] == [0] * 20 + [1] * 20
-    assert set(groups) == {0, 1}
+def test_a_voxel_tells_where_its_points_lie(put):
+    xyz = np.float32([(8.01, 0.15, 0), (8.05, 0.15, 0), (8.05, 0.15, 0)])
+    found = find_columns(put(xyz), put(np.float32([0.25, 0.25, 0.35])), put(np.zeros(3, np.int32)))
+    expected, distance = np.zeros(found.traits.shape), np.hypot(8.08, 0.08)
+    expected[1, 4:8] = 2**0.25, 1, -2 / 3, 1
+    expected[1, -4:] = 8.08 / distance, 0.08 / distance, distance**0.5 / 2 - 2, 0
+    np.testing.assert_allclose(found.traits.cpu(), expected, atol=1e-5)
+
+
+def test_columns_that_overflow_a_graphs_room_stay_within_its_tables(put):
+    xyz, heights, nodes = scattered()
+    with reserving() as made:
+        found = find_columns(*map(put, (30 * xyz, heights, nodes)))
+    assert all(reservation.need > reservation.room for reservation in made)
+    assert found.voxels.max() < len(found.traits) * BANDS
+    for finer, coarser in zip(found.levels, found.levels[1:], strict=False):
+        assert max(finer.near.max(), coarser.children.max()) < len(finer.near)
+        assert finer.parents.max() < coarser.children.numel()
 
 
 def test_the_sparse_networks_gradient_is_that_of_finite_differences():

@@ -11,6 +11,7 @@ from pointsec_ros.clouds.records import Record
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels import cuda
 from pointsec_ros.compute.kernels.packing import Packing
+from pointsec_ros.compute.rooms import reserving
 from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.latent.objects import to_latent
 from pointsec_ros.model import unpurified
@@ -19,7 +20,7 @@ from pointsec_ros.offline.simulator.drives import drive
 from pointsec_ros.offline.simulator.scanner import Sensor
 from pointsec_ros.protection import Protector
 from pointsec_ros.scene.ground import find_ground
-from pointsec_ros.scene.objects import sample_batch
+from pointsec_ros.scene.objects import sample_clusters
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.restoration import Restoration
 
@@ -45,13 +46,16 @@ def test_the_cuda_source_gives_the_scene_that_the_cpu_gives(request):
     np.testing.assert_allclose(np.vstack(emulated.objects), np.vstack(on_cpu.objects), atol=1e-3)
 
 
-def test_the_dense_stages_never_wait_on_the_host(monkeypatch):
+def test_what_is_graphed_never_waits_on_the_host(monkeypatch):
     """Meta tensors have no values: reading one, or mixing in a host tensor, raises."""
     model = load_model(device="cpu").to("meta")
-    monkeypatch.setattr(kernels, "_launch", lambda *_: None)
-    assert find_ground(torch.empty(1000, 3, device="meta")).is_ground.shape == (1000,)
-    objects = sample_batch(torch.empty(7, 200, 3, device="meta"), model.config.points)
+    monkeypatch.setattr(kernels, "on_gpu", lambda _: True)
+    monkeypatch.setattr(cuda, "launch", lambda *_: None)
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
+    xyz = torch.empty(1000, 3, device="meta")
+    with reserving():
+        ground = find_ground(xyz)
+        objects = sample_clusters(xyz, ground, model.cut_out(xyz, ground), model.config.points)
     points, encoding = model(objects, unpurified)
     assert (
         to_latent(model.point_flow, points, encoding.codes).residuals.shape == objects.points.shape

@@ -1,32 +1,26 @@
 """On a CPU, a capture is played by running its step again on the tensors that it was given."""
 
+import numpy as np
 import pytest
 import torch
 
-from pointsec_ros import load_model
+from pointsec_ros import Perceiver, load_model
 from pointsec_ros.compute import graphs
-from pointsec_ros.compute.kernels.columns import find_columns
-from pointsec_ros.compute.kernels.cpu.columns import BANDS, DEPTH, TRAITS
-from pointsec_ros.networks.sparse import SparseUNet
-from pointsec_ros.scene.ground import find_ground
+from pointsec_ros.compute.rooms import reserving
+from pointsec_ros.compute.tuning import PLAIN
+from pointsec_ros.scene.long_vehicles import join_in_line
 from pointsec_ros.scene.objects import sample_batch
 
 
 @pytest.fixture
 def replays(device, monkeypatch):
-    """The rows of each graph that was replayed."""
-    played, real = [], graphs.capture
+    """Which graphs were replayed, by the order of their capture: the largest is 0."""
+    played, captured, real = [], [], graphs.capture
 
-    def capture(step, inputs, pool):
-        outputs, recorded = [], real(step, inputs, pool) if device == "cuda" else None
-
-        def replay():
-            played.append(len(inputs[0]))
-            if recorded:
-                recorded.replay()
-            outputs[:] = recorded.outputs if recorded else step(*inputs)
-
-        return graphs.Capture(replay, outputs)
+    def capture(step, *where):
+        index, run = len(captured), real(step, *where) if device == "cuda" else step
+        captured.append(run())
+        return lambda: played.append(index) or run()
 
     monkeypatch.setattr(graphs, "capture", capture)
     if device == "cpu":
@@ -43,32 +37,41 @@ def test_the_encoders_graphs_change_no_result(device, replays):
         objects = sample_batch(points, plain.config.points)
         codes = (model.recognise(objects, purify=False).codes for model in (plain, graphed))
         torch.testing.assert_close(*codes, atol=0.02, rtol=0.02)
-    assert replays == [64, 64, 32]
+    assert replays[0] == replays[1] == replays[2] - 1
 
 
-def test_the_segmenters_graphs_change_no_result(device, replays, sweeps, monkeypatch):
-    monkeypatch.setattr(graphs, "FEWEST_COLUMNS", 512)
-    monkeypatch.setattr(graphs, "MOST_COLUMNS", 2048)
-    network = SparseUNet(TRAITS, [8] * DEPTH, 5).to(device)
-    graphed = graphs.graphed_by_column(network, torch.empty(0, TRAITS, device=device), DEPTH)
-    xyz = torch.tensor(sweeps[0].xyz, device=device)
-    ground = find_ground(xyz)
-    for reach in (15, 14, 6, 100):
-        nodes = ground.nodes.masked_fill(xyz.norm(dim=1) > reach, -1)
-        columns = find_columns(xyz, ground.heights, nodes)
-        used = columns.voxels.unique() // BANDS
-        outputs = (run(columns.traits, columns.levels)[used] for run in (network, graphed))
-        torch.testing.assert_close(*outputs, atol=1e-3, rtol=1e-3)
-    assert len(replays) == 3  # the whole sweep fits no graph
-    assert replays[0] == replays[1] > replays[2]
+def test_a_sweeps_graphs_change_no_result(device, replays, sweeps, monkeypatch):
+    xyz = sweeps[0].xyz
+    monkeypatch.setattr(graphs, "SWEEP_SIZES", (len(xyz) // 2 + 9, 2 * len(xyz)))
+    plain, graphed = (Perceiver(device=device, seed=0, tuning=PLAIN) for _ in "ab")
+    graphed.capture_graphs()
+    near = xyz[np.argsort(np.linalg.norm(xyz, axis=1))[: len(xyz) // 2]]
+    strewn = np.random.default_rng(0).uniform((-70, -70, -1), (70, 70, 1), near.shape)
+    strewn[::2, 2] = -1.7
+    for points, used in (
+        (xyz, [0]),
+        (xyz[:-999], [0]),  # it finds the rows that the first left behind
+        (near, [1]),
+        (strewn, [1, 0]),
+        (near, [0]),  # the last needed more than the small graph has
+        (near, [1]),
+        (np.vstack([xyz, xyz + 0.01, xyz - 0.01]), []),
+    ):
+        replays.clear()
+        expected, found = plain(points), graphed(points)
+        assert replays == used
+        np.testing.assert_array_equal(found.is_ground, expected.is_ground)
+        assert len(found.labels) == pytest.approx(len(expected.labels), abs=device == "cuda")
+        if device == "cpu":  # a GPU rounds matrices of other sizes otherwise
+            assert found.labels == expected.labels
+            np.testing.assert_array_equal(found.point_object, expected.point_object)
 
 
-def test_the_segmenters_network_never_waits_on_the_host():
-    """Meta tensors have no values: reading one raises."""
-    network = SparseUNet(TRAITS, [8] * DEPTH, 5).to("meta")
-    tables = (
-        (torch.empty(64, *rest, dtype=torch.int32, device="meta") for rest in ((9,), (4,), ()))
-        for _ in range(DEPTH)
-    )
-    levels = [graphs.Links(*level) for level in tables]
-    assert network(torch.empty(64, TRAITS, device="meta"), levels).shape == (64, 5)
+def test_long_vehicles_are_joined_alike_in_a_graph(device):
+    x = torch.arange(0, 40, 0.1, device=device)
+    groups = torch.bucketize(x, x.new_tensor([10, 17, 20]), out_int32=True)
+    xy, sizes = torch.stack([x, 5.0 * (groups == 3)], 1), torch.where(groups == 2, 0.3, 2.5)
+    with reserving():
+        roomy = join_in_line(groups, xy, sizes)
+    assert roomy.tolist() == join_in_line(groups, xy, sizes).tolist()
+    assert roomy.tolist() == groups.masked_fill(groups == 1, 0).tolist()

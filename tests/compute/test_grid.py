@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
-from pointsec_ros.compute import kernels
+from pointsec_ros.compute.kernels import terrain
 from pointsec_ros.compute.kernels.cpu import grid as g
+from pointsec_ros.compute.kernels.groups import Groups, add_clusters, list_points, object_sized
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,14 @@ def numpy(tensors):
 def stack(put, xyz):
     """Over level ground at z = 0."""
     heights = put(np.where(np.arange(len(xyz)) < 5, np.float32(np.nan), xyz[:, 2]))
-    return kernels.stack_columns(put(xyz), heights)
+    return terrain.stack_columns(put(xyz), heights)
+
+
+def clustered(xyz, nodes, masks):
+    groups = Groups.none(xyz)
+    repeats = terrain.find_repeats(xyz, terrain.place_points(xyz)[0])
+    add_clusters(groups, xyz, nodes, masks, repeats)
+    return groups
 
 
 def test_stack_columns(put, xyz):
@@ -48,7 +56,8 @@ def test_stack_columns(put, xyz):
 
 def test_connected_clusters(put, xyz):
     nodes, masks = stack(put, xyz)
-    clusters, counts, extents, roots = numpy(kernels.connected_clusters(put(xyz), nodes, masks))
+    clusters, counts, roots, bounds = numpy(clustered(put(xyz), nodes, masks)[:4])
+    extents = -bounds[:, :3] - bounds[:, 3:]
     nodes, masks = numpy([nodes, masks])
 
     standing = nodes >= 0
@@ -61,7 +70,8 @@ def test_connected_clusters(put, xyz):
     for step in range(g.MAX_SLAB_GAP):
         reach = np.where(step < gap, reach | reach << 1 | reach >> 1, reach)
     level, squared = reach[:, None] & slabs > 0, ((where[:, None] - where) ** 2).sum(2)
-    linked = level & (squared <= np.where(high | (distance > g.NEAR), 5, 2)[:, None])
+    wide = (high | (distance > g.NEAR))[:, None] | high
+    linked = level & (squared <= np.where(wide, 5, 2))
     component = connected_components(linked, directed=False)[1]
     large = np.bincount(component[point_node])[component] >= g.MIN_POINTS
     adopters = np.where(level & large & (high[:, None] == high), squared, np.inf)
@@ -83,6 +93,36 @@ def test_connected_clusters(put, xyz):
 def test_a_dual_return_counts_once(put):
     post = np.array([(5, 0, 0.05 * step) for step in range(10)], np.float32)
     xyz = put(np.vstack([post[:9]] * 3 + [post + np.float32([0, 4, 0])] * 2))
-    nodes, masks = kernels.stack_columns(xyz, xyz[:, 2] + 1)
-    clusters = kernels.connected_clusters(xyz, nodes, masks).clusters
+    nodes, masks = terrain.stack_columns(xyz, xyz[:, 2] + 1)
+    clusters = clustered(xyz, nodes, masks).point_group
     assert clusters.tolist() == [-1] * 27 + [0] * 20
+
+
+@pytest.mark.parametrize("layout", ["beside", "after", "none"])
+def test_repeats_are_found_wherever_they_lie(put, layout):
+    once = np.random.default_rng(0).uniform(-20, 20, (4000, 3)).astype(np.float32)
+    xyz = put({"beside": once.repeat(2, 0), "after": np.tile(once, (2, 1)), "none": once}[layout])
+    firsts = xyz[~terrain.find_repeats(xyz, terrain.place_points(xyz)[0])].cpu().numpy()
+    np.testing.assert_array_equal(np.sort(firsts[:, 0]), np.sort(once[:, 0]))
+
+
+def test_clusters_of_an_objects_size_are_kept_in_the_order_of_their_places(put):
+    walls = [np.linspace((x, 0, 1), (x, y, 1), 300) for x, y in ((9, 24), (5, 26), (-5, 3))]
+    xyz = put(np.vstack(walls).astype(np.float32))
+    groups = clustered(xyz, *terrain.stack_columns(xyz, xyz[:, 2].clone()))
+    kept = object_sized(groups)
+    assert kept.rows(int(kept.total)).tolist() == groups.point_group[[600, 0]].tolist()
+
+
+def test_list_points(put):
+    point_group = np.random.default_rng(0).integers(-1, 5, 500, dtype=np.int32)
+    counts = np.bincount(point_group + 1)[1:].astype(np.int32)
+    groups = Groups.none(put(np.zeros((500, 3))))._replace(
+        point_group=put(point_group), counts=put(counts)
+    )
+    owners, members, starts = numpy(
+        list_points(groups, put(np.int32([2, 3, 0])), put(np.int32([3])))
+    )
+    np.testing.assert_array_equal(owners, np.array([2, -1, 0, 1, -1, -1])[point_group])
+    for index, listed in enumerate(np.split(members, starts[1:])[:3]):
+        np.testing.assert_array_equal(listed, np.flatnonzero(owners == index))

@@ -148,6 +148,8 @@ def test_the_readings_show_a_kernel_that_does_nothing(skipped, perceiver, small_
             arguments[4].zero_()
         elif name == "mark_columns":
             arguments[3].fill_(-1)
+        elif name == "link_columns":
+            arguments[1].zero_(), arguments[2].zero_()
 
     monkeypatch.setattr(kernels.cpu, "launch", faulty)
     assert disagreement(expected, perceiver.readings(small_sweep))

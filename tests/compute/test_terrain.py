@@ -5,8 +5,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from pointsec_ros.compute import kernels
-from pointsec_ros.compute.kernels import cpu
+from pointsec_ros.compute.kernels import cpu, terrain
 from pointsec_ros.compute.kernels.cpu import terrain as t
 
 MISSING = [(np.nan, 1, 1), (1, np.inf, 1), (1, 1, np.nan), (0, 0, 0), (3e38, 0, 0)]
@@ -29,8 +28,13 @@ def xyz(request):
     return np.vstack([MISSING, ground, wall, (-1e9, 1e9, 0)]).astype(np.float32)
 
 
+def cell_extremes(xyz):
+    place, low = terrain.place_points(xyz)
+    return place, low, terrain.count_layers(xyz, place, terrain.find_repeats(xyz, place), low)
+
+
 def test_cell_extremes(put, xyz):
-    place, low, layers = (tensor.cpu().numpy() for tensor in kernels.cell_extremes(put(xyz)))
+    place, low, layers = (tensor.cpu().numpy() for tensor in cell_extremes(put(xyz)))
     assert (place[:5, 0] < 0).all()
     (x, y, z), place = xyz[5:].T, place[5:]
     distance, turns = np.hypot(x, y), np.arctan2(y, x) / (2 * np.pi) % 1
@@ -48,8 +52,8 @@ def test_cell_extremes(put, xyz):
 
 def test_point_heights(put, xyz):
     surface = np.random.default_rng(0).normal(size=(t.RINGS, t.SECTORS)).astype(np.float32)
-    place = kernels.cell_extremes(put(xyz))[0]
-    heights = kernels.point_heights(put(xyz), place, put(surface)).cpu().numpy()
+    place = cell_extremes(put(xyz))[0]
+    heights = terrain.point_heights(put(xyz), place, put(surface)).cpu().numpy()
     assert np.isnan(heights[:5]).all()
     where = place.cpu().numpy()[5:-1].T - 0.5
     under = ndimage.map_coordinates(surface, where, order=1, mode="grid-wrap")
@@ -57,18 +61,18 @@ def test_point_heights(put, xyz):
 
 
 def test_trace_ground(put, xyz, monkeypatch):
-    place, low, layers = kernels.cell_extremes(put(xyz))
-    surface = kernels.trace_ground(low, layers)
-    under = xyz[:, 2] - kernels.point_heights(put(xyz), place, surface).cpu().numpy()
+    place, low, layers = cell_extremes(put(xyz))
+    surface = terrain.trace_ground(low, layers)
+    under = xyz[:, 2] - terrain.point_heights(put(xyz), place, surface).cpu().numpy()
     errors = np.abs(under - hillside(xyz[:, 0], xyz[:, 1]))[5:14_005]
     assert np.quantile(errors, 0.97) < 0.15
 
-    monkeypatch.setattr(kernels, "_launch", cpu.launch)
-    on_cpu = kernels.trace_ground(low.cpu(), layers.cpu())
+    monkeypatch.setattr(terrain, "_launch", cpu.launch)
+    on_cpu = terrain.trace_ground(low.cpu(), layers.cpu())
     assert ((surface.cpu() - on_cpu).abs() < 1e-3).float().mean() > 0.99
 
 
 def test_with_no_level_in_sight_the_ground_lies_far_below(put):
     post = np.outer(np.linspace(-1, 1, 50), (0, 0, 1)).astype(np.float32) + np.float32([5, 1, 0])
-    surface = kernels.trace_ground(*kernels.cell_extremes(put(post))[1:])
+    surface = terrain.trace_ground(*cell_extremes(put(post))[1:])
     torch.testing.assert_close(surface, torch.full_like(surface, t.NO_GROUND), atol=0.01, rtol=0)

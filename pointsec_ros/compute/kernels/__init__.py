@@ -1,16 +1,14 @@
 """The irregular operations. Each takes and gives tensors, and runs where its input lives."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from pointsec_ros.compute.kernels import cpu, cuda
-from pointsec_ros.compute.kernels.cpu import terrain
-from pointsec_ros.compute.kernels.cpu.grid import COLUMNS, MIN_POINTS, PROBES
+from pointsec_ros.compute.kernels.arguments import Argument
 from pointsec_ros.compute.kernels.cpu.lanes import LANES
 from pointsec_ros.compute.kernels.cpu.points import MAX_NEIGHBOURS
-from pointsec_ros.compute.kernels.cpu.terrain import RINGS, SECTORS
 from pointsec_ros.compute.kernels.packing import Packing
 
 
@@ -18,13 +16,17 @@ def on_gpu(tensor: Tensor) -> bool:
     return tensor.is_cuda
 
 
-def _launch(name: str, count: int, first: Tensor, *rest: Tensor | int) -> None:
+def _launch(name: str, count: int, first: Tensor, *rest: Argument) -> None:
     if count:
         (cuda if on_gpu(first) else cpu).launch(name, count, first, *rest)
 
 
 def _ints(like: Tensor, *shape: int) -> Tensor:
     return like.new_empty(shape, dtype=torch.int32)
+
+
+def _zeros(like: Tensor, *shape: int) -> Tensor:
+    return like.new_zeros(shape, dtype=torch.int32)
 
 
 def unpack(data: Tensor, count: int, step: int, offsets: tuple[int, int, int]) -> Tensor:
@@ -34,112 +36,13 @@ def unpack(data: Tensor, count: int, step: int, offsets: tuple[int, int, int]) -
     return xyz
 
 
-def cell_extremes(xyz: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each point's place (ring, sector), and each cell's lowest height and points by layer.
-
-    Missing returns, whether not finite or all zero, get a negative ring and count nowhere.
-    A dual return counts once.
-    """
-    place, low = xyz.new_empty((len(xyz), 2)), xyz.new_full((SECTORS * RINGS,), torch.inf)
-    layers = _ints(xyz, len(low), terrain.LAYERS).zero_()
-    _launch("cell_lows", len(xyz), xyz, place, low)
-    is_single = xyz.is_cpu and not _seems_dual(xyz, place[:, 0])  # a GPU would wait for the answer
-    firsts = _ints(xyz, len(xyz)).fill_(1) if is_single else _firsts(xyz)
-    _launch("cell_layers", len(xyz), xyz, place, firsts, low, layers)
-    return place, low, layers
-
-
-def _seems_dual(xyz: Tensor, rings: Tensor) -> bool:
-    """By a stretch of the sweep, since to find every repeat costs as much as the ground itself."""
-    stretch = slice(len(xyz) // 2, len(xyz) // 2 + 4096)
-    usable = rings[stretch] >= 0
-    return bool(20 * ((_firsts(xyz[stretch]) == 0) & usable).sum() > usable.sum())
-
-
-def _firsts(xyz: Tensor) -> Tensor:
-    """(N,) int32: 0 for a point that repeats another, and 1 for the rest."""
-    seen, firsts = _ints(xyz, 2 * len(xyz) + PROBES).zero_(), _ints(xyz, len(xyz))
-    _launch("mark_firsts", len(xyz), xyz, seen, firsts)
-    return firsts
-
-
-def trace_ground(low: Tensor, layers: Tensor) -> Tensor:
-    """(RINGS, SECTORS): the height of the ground in the middle of each cell."""
-    cells = low.new_zeros((len(low), terrain.CELL_FIELDS))
-    voters, base = low.new_zeros((2 * SECTORS, 3)), low.new_empty(SECTORS + 1)
-    wetness = _ints(low, 2).zero_()
-    paths = low.new_zeros((SECTORS, terrain.STOPS, terrain.PATH_FIELDS))
-    profiles = low.new_empty((RINGS, SECTORS, terrain.PROFILE_FIELDS))
-    trust, surface = low.new_zeros((2, RINGS, SECTORS))
-    _launch("cell_levels", len(low), low, layers, cells)
-    _launch("find_runs", SECTORS, low, cells, voters, wetness)
-    _launch("fit_base", 1, voters, base)
-    _launch("trace_sectors", SECTORS, cells, base, wetness, paths, profiles)
-    _launch("heed_feet", SECTORS, low, layers, cells, base, wetness, profiles)
-    _launch("blend_rings", RINGS, profiles, base, trust, surface)
-    return surface
-
-
-def point_heights(xyz: Tensor, place: Tensor, surface: Tensor) -> Tensor:
-    """Each point's height above `surface`, or NaN for a missing return."""
-    heights = xyz.new_empty(len(xyz))
-    _launch("point_heights", len(xyz), xyz, place, surface, heights)
-    return heights
-
-
-def stack_columns(xyz: Tensor, heights: Tensor) -> tuple[Tensor, Tensor]:
-    """Each point's node (or GROUND, UNUSABLE), and the column masks."""
-    nodes, masks = _ints(xyz, len(xyz)), _ints(xyz, COLUMNS * COLUMNS).zero_()
-    _launch("mark_columns", len(xyz), xyz, heights, masks, nodes)
-    _launch("settle_feet", len(xyz), masks, nodes)
-    return nodes, masks
-
-
-class Components(NamedTuple):
-    """The tables have room for the most clusters that could form. Spare rows are empty."""
-
-    clusters: Tensor  # (N,) each point's row in the tables, or -1
-    counts: Tensor
-    extents: Tensor  # along x, y and z
-    roots: Tensor  # each cluster's lowest node: the rows' own order differs from run to run
-
-
-def connected_clusters(xyz: Tensor, nodes: Tensor, masks: Tensor) -> Components:
-    """A speck of fewer than MIN_POINTS joins a cluster close by, if there is one."""
-    count, room = len(xyz), len(xyz) // MIN_POINTS + 1
-    parents, sizes = _ints(xyz, 2, 2 * len(masks)).zero_()
-    numbers, clusters = torch.empty_like(sizes), _ints(xyz, count)
-    members, roots, total = _ints(xyz, 3, room).zero_()
-    bounds = xyz.new_full((room, 6), torch.inf)
-    _launch("link_columns", len(masks), masks, parents)
-    seen = _ints(xyz, 2 * count + PROBES).zero_()
-    _launch("number_clusters", count, xyz, nodes, parents, seen, sizes, numbers, roots, total)
-    _launch(
-        "label_points", count, xyz, nodes, masks, parents, sizes, numbers, clusters, members, bounds
-    )
-    return Components(clusters, members, -bounds[:, 3:] - bounds[:, :3], roots)
-
-
-def group_points(clusters: Tensor, objects: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
-    """Each point's object, `objects[cluster]` or -1, and the points' indices listed by object.
-
-    Object i owns the list from starts[i] up to starts[i + 1], in the order of the sweep.
-    """
-    if on_gpu(clusters):  # threads that race for places would lose that order
-        point_object = torch.where(clusters < 0, -1, objects[clusters])
-        keys = torch.where(point_object < 0, len(starts), point_object)
-        return point_object, keys.argsort(stable=True).int()
-    point_object, members = torch.empty_like(clusters), torch.empty_like(clusters)
-    _launch("group_points", len(clusters), clusters, objects, starts.clone(), point_object, members)
-    return point_object, members
-
-
 def farthest_points(
     xyz: Tensor, members: Tensor, starts: Tensor, size: int
 ) -> tuple[Tensor, Tensor]:
     """For each object, `size` indices into xyz in farthest-point order, and how many differ.
 
-    An object with too few distinct points repeats them in the same order.
+    An object with too few distinct points repeats them in the same order. One with none, as a
+    graph's spare ones, gets the first point of all.
     """
     count = len(starts) - 1
     chosen, distinct = _ints(xyz, count, size), _ints(xyz, count)

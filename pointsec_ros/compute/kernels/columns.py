@@ -1,12 +1,24 @@
-"""What stands on the ground as a sparse grid of square columns, and groups of their votes."""
+"""What stands on the ground as a sparse grid of square columns."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from pointsec_ros.compute.kernels import _ints, _launch
-from pointsec_ros.compute.kernels.cpu.columns import BANDS, DEPTH, MOST_SHEETS, SIDE, TRAITS
+from pointsec_ros.compute.kernels import _ints, _launch, _zeros
+from pointsec_ros.compute.kernels.cpu.columns import (
+    DEPTH,
+    LINES,
+    MASKS,
+    MOST_SHEETS,
+    SIDE,
+    TRAITS,
+    WORDS,
+)
+from pointsec_ros.compute.rooms import rooms
+
+_COLUMNS_A_POINT, _COARSENING = 0.2, 0.6  # for a graph's rooms
 
 
 @dataclass(frozen=True)
@@ -41,42 +53,23 @@ def find_columns(
     """
     assert sheets <= MOST_SHEETS
     count, owners = len(xyz), nodes if owners is None else owners
-    spots, voxels, totals = _ints(xyz, count), _ints(xyz, count), _ints(xyz, DEPTH).zero_()
-    grids = _ints(xyz, SIDE * SIDE * 4 // 3 * sheets).zero_()
-    cells = _ints(xyz, min(count, SIDE * SIDE * sheets) + 1, DEPTH)
-    _launch("claim_columns", count, xyz, nodes, owners, sheets, spots, grids, cells, totals)
-    sizes, levels = totals.tolist(), []
-    for level, size in enumerate(sizes):
-        rows = padded_rows(size)
-        near, children, parents = _ints(xyz, 14 * rows).zero_().split([9 * rows, 4 * rows, rows])
-        levels.append(links := Links(near.view(rows, 9), children.view(rows, 4), parents))
-        _launch(
-            "link_level", size, cells, grids, sheets, level, links.near, links.children, parents
-        )
-    rows = len(levels[0].near)
-    masks = _ints(xyz, rows * BANDS).zero_()
-    traits, middles = xyz.new_zeros((rows, TRAITS)), xyz.new_zeros((rows, 2))
-    _launch("fill_voxels", count, spots, heights, grids, masks, voxels)
-    _launch("describe_columns", sizes[0], cells, masks, traits, middles)
-    return Columns(traits, middles, levels, voxels)
-
-
-def filled_parts(traits: Tensor) -> Tensor:
-    """(rows, BANDS): how many of each voxel's 32 parts hold a point."""
-    halves = traits[:, : 4 * BANDS].view(-1, BANDS, 4)[..., :2]
-    return halves.square().square().round().sum(2)
-
-
-def group_votes(places: Tensor, reach: Tensor, doubt: Tensor) -> Tensor:
-    """Each vote's group, counted from 0 along the first of its three coordinates.
-
-    This is quick shift: a vote follows the nearest surer one within its reach. Unlike connected
-    components, it cannot join two groups through the unsure votes that lie between them.
-    """
-    order = places[:, 0].argsort(stable=True)
-    votes = torch.cat([places, reach[:, None], doubt[:, None]], 1).index_select(0, order)
-    leaders, last = _ints(places, 2, len(places))
-    _launch("follow_votes", len(places), votes, leaders)
-    _launch("last_leaders", len(places), leaders, last)
-    heads = leaders == torch.arange(len(places), device=places.device)
-    return torch.empty_like(order).index_copy_(0, order, (heads.cumsum(0) - 1)[last])
+    spots, grids = _ints(xyz, count), _zeros(xyz, 2 * WORDS * sheets)
+    lines, longest = _ints(xyz, LINES * sheets), min(count, SIDE * SIDE * sheets) + 1
+    cells, totals = _ints(xyz, DEPTH * longest), _ints(xyz, DEPTH)
+    _launch("claim_columns", count, xyz.contiguous(), nodes, owners, sheets, spots, grids)
+    _launch("count_columns", len(lines), grids, sheets, lines)
+    ends = lines.cumsum(0, dtype=torch.int32)
+    _launch("number_columns", len(lines), ends, grids, sheets, longest, cells, totals)
+    fixed = [int(count * _COLUMNS_A_POINT * _COARSENING**level) for level in range(DEPTH)]
+    sizes = [padded_rows(size) for size in rooms("columns", totals, fixed)]
+    near, children, parents = (
+        _zeros(xyz, sum(sizes), *width).split_with_sizes(sizes) for width in ((9,), (4,), ())
+    )
+    for level, (rows, coarser) in enumerate(pairwise([*sizes, 0])):
+        links = near[level], parents[level], coarser, children[(level + 1) % DEPTH]
+        _launch("link_level", rows, totals, level, longest, cells, grids, sheets, *links)
+    rows, voxels, masks = sizes[0], _ints(xyz, count), _zeros(xyz, sizes[0] * MASKS)
+    traits, middles = xyz.new_empty((rows, TRAITS)), xyz.new_zeros((rows, 2))
+    _launch("fill_voxels", count, spots, heights.contiguous(), grids, rows, masks, voxels)
+    _launch("describe_columns", len(masks), cells, totals, masks, traits, middles)
+    return Columns(traits, middles, list(map(Links, near, children, parents)), voxels)

@@ -7,6 +7,7 @@ import numba
 from torch import Tensor
 
 from pointsec_ros.compute.kernel_cache import provide_cache
+from pointsec_ros.compute.kernels.arguments import Argument, Rows
 
 provide_cache()
 # Torch's threads are OpenMP's too, and Open3D brings a TBB that Numba would warn of.
@@ -17,5 +18,13 @@ MODULES = {
 _KERNELS = {name: value for module in MODULES.values() for name, value in vars(module).items()}
 
 
-def launch(name: str, count: int, *arguments: Tensor | int) -> None:
-    _KERNELS[name](count, *(a.detach().numpy() if isinstance(a, Tensor) else a for a in arguments))
+def launch(name: str, count: int, *arguments: Argument) -> None:
+    _KERNELS[name](count, *map(_plain, arguments))
+
+
+def _plain(argument: Argument) -> object:
+    if type(argument) is Rows:
+        argument = argument.tensor
+    if isinstance(argument, Tensor):
+        return (argument.detach() if argument.requires_grad else argument).numpy()
+    return argument

@@ -4,16 +4,24 @@ Only columns in which something stands get a row, at each of DEPTH ever coarser 
 for every empty column. A column is cut into BANDS voxels, and a voxel is a mask of its 2 x 4 x 4
 parts that hold a point, so neither the order of the points nor a repeated return changes it.
 
+The grids have one bit for each column. Beside each word of them is the row of its first column.
 Several clouds can share a grid, each on a sheet of its own. The sheets lie one after the other
-along u, and a place (u, v) is packed as u << V_BITS | v.
+along u, and a place (u, v) is packed as u << V_BITS | v. A line is all the columns of one u.
 
 The constants live here because Numba's cache notices changes to this file only.
 """
 
 import numpy as np
-from numba import njit
 
 from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.compute.kernels.cpu.common import (
+    at,
+    bit_count,
+    helper,
+    kernel,
+    lowest_bit,
+    single,
+)
 
 PITCH = 0.16  # metres
 SIDE = 1024  # columns
@@ -21,143 +29,167 @@ DEPTH = 5
 BANDS = 15
 THIN_BANDS, THIN_BAND, THICK_BAND = 12, 0.2, 0.9  # metres; the top band has no end
 TRAITS = 4 * BANDS + 4  # that describe a column
+MASKS = TRAITS // 4  # of a column, of which the last stays empty
+WORDS, LINES = SIDE * SIDE // 32 * 4 // 3, 2 * (SIDE - (SIDE >> DEPTH))  # of a sheet
 V_BITS, V_MASK, MOST_SHEETS = 12, 0xFFF, 128
 
 
-@njit(inline="always")
+@helper
 def _place(level: int, u: int, v: int, sheets: int) -> int:
     """The levels' grids lie one after the other."""
     return (SIDE * SIDE - (SIDE >> level) ** 2) // 3 * 4 * sheets + u * (SIDE >> level) + v
 
 
-@njit(inline="always")
-def _bit_count(bits: int) -> int:
-    """Of 16 bits."""
-    bits -= bits >> 1 & 0x5555
-    bits = (bits & 0x3333) + (bits >> 2 & 0x3333)
-    bits = bits + (bits >> 4) & 0x0F0F
-    return bits + (bits >> 8) & 0x1F
+@helper
+def _word(place: int) -> int:
+    return at(2 * (place >> 5))
 
 
-@njit(cache=True)
+@helper
+def _row_at(grids: Ints, place: int) -> int:
+    word, bit = grids[_word(place)], place & 31
+    row = grids[_word(place) + at(1)] + bit_count(word & (1 << bit) - 1)
+    return row * (word >> bit & 1)
+
+
+@kernel
 def claim_columns(
-    count: int,
-    xyz: Floats,
-    nodes: Ints,
-    owners: Ints,
-    sheets: int,
-    spots: Ints,
-    grids: Ints,
-    cells: Ints,
-    totals: Ints,
+    count: int, xyz: Floats, nodes: Ints, owners: Ints, sheets: int, spots: Ints, grids: Ints
 ) -> None:
     """A point's spot is its place in quarters of a column, or -1 if it is in none."""
     for i in range(count):
-        u = xyz[i, 0] * np.float32(4 / PITCH) + np.float32(2 * SIDE)
-        v = xyz[i, 1] * np.float32(4 / PITCH) + np.float32(2 * SIDE)
-        if nodes[i] < 0 or not (0 <= u < 4 * SIDE and 0 <= v < 4 * SIDE):
-            spots[i] = -1
-            continue
-        stacked = int(u) + (4 * SIDE * owners[i] if sheets > 1 else 0)
-        spots[i] = stacked << V_BITS | int(v)
-        for level in range(DEPTH):
-            row, column = stacked >> 2 + level, int(v) >> 2 + level
-            at = _place(level, row, column, sheets)
-            if grids[at]:
-                break
-            totals[level] += 1
-            grids[at], cells[totals[level], level] = totals[level], row << V_BITS | column
+        u = xyz.flat[at(3 * i)] * single(4 / PITCH) + single(2 * SIDE)
+        v = xyz.flat[at(3 * i + 1)] * single(4 / PITCH) + single(2 * SIDE)
+        inside = (u >= 0) & (v >= 0) & (u < single(4 * SIDE)) & (v < single(4 * SIDE))
+        stacked = np.int32(u) + 4 * SIDE * owners[i] * (sheets > 1)
+        spots[i] = stacked << V_BITS | np.int32(v) if inside & (nodes[i] >= 0) else -1
+    for i in range(count):
+        if spots[i] >= 0:
+            place = _place(0, spots[i] >> V_BITS + 2, (spots[i] & V_MASK) >> 2, sheets)
+            grids[_word(place)] |= 1 << (place & 31)
 
 
-@njit(cache=True)
+@helper
+def _halved(bits: int) -> int:
+    """One bit for each pair."""
+    bits = (bits | bits >> 1) & 0x55555555
+    for shift, kept in ((1, 0x33333333), (2, 0x0F0F0F0F), (4, 0x00FF00FF), (8, 0xFFFF)):
+        bits = (bits | bits >> shift) & kept
+    return bits
+
+
+@kernel
+def count_columns(count: int, grids: Ints, sheets: int, counts: Ints) -> None:
+    """Of each line. On the way, each level is marked in the next."""
+    line = 0
+    for level in range(DEPTH):
+        for u in range((SIDE >> level) * sheets):
+            first, total = _word(_place(level, u, 0, sheets)), 0
+            for index in range(SIDE >> level + 5):
+                total += bit_count(grids[first + at(2 * index)])
+            for index in range(SIDE >> level + 5 if total and level + 1 < DEPTH else 0):
+                place = _place(level + 1, u >> 1, 16 * index, sheets)
+                grids[_word(place)] |= _halved(grids[first + at(2 * index)]) << (place & 16)
+            counts[line], line = total, line + 1
+
+
+@kernel
+def number_columns(
+    count: int, ends: Ints, grids: Ints, sheets: int, longest: int, cells: Ints, totals: Ints
+) -> None:
+    """`ends` are the lines' running counts. Each level has `longest` cells: its rows' places."""
+    line = before = 0
+    for level in range(DEPTH):
+        row = 1
+        for u in range((SIDE >> level) * sheets):
+            word, v = _word(_place(level, u, 0, sheets)), 0
+            while before + row <= ends[line]:
+                bits, grids[word + at(1)] = grids[word] & 0xFFFFFFFF, row
+                while bits:
+                    cells[at(level * longest + row)] = u << V_BITS | v + lowest_bit(bits)
+                    row, bits = row + 1, bits & bits - 1
+                word, v = word + at(2), v + 32
+            line += 1
+        totals[level], before = row - 1, before + row - 1
+
+
+@kernel
 def link_level(
     count: int,
+    totals: Ints,
+    level: int,
+    longest: int,
     cells: Ints,
     grids: Ints,
     sheets: int,
-    level: int,
     near: Ints,
-    children: Ints,
     parents: Ints,
+    coarser: int,
+    children: Ints,
 ) -> None:
-    """A parent is given as four times its row, plus the child's quarter of it."""
+    """Of `count` rows, under the `coarser` rows of the next level and their `children`.
+
+    A parent is given as four times its row, plus the child's quarter of it.
+    """
     side = SIDE >> level
-    for row in range(1, count + 1):
-        u, v = cells[row, level] >> V_BITS, cells[row, level] & V_MASK
-        for k in range(9):
-            a, b = u + k // 3 - 1, v + k % 3 - 1
-            inside = 0 <= u % side + k // 3 - 1 < side and 0 <= b < side
-            near[row, k] = grids[_place(level, a, b, sheets)] if inside else 0
-        for k in range(4 if level else 0):
-            children[row, k] = grids[_place(level - 1, 2 * u + (k >> 1), 2 * v + (k & 1), sheets)]
-        if level + 1 < DEPTH:
-            parent = grids[_place(level + 1, u >> 1, v >> 1, sheets)]
-            parents[row] = 4 * parent + 2 * (u & 1) + (v & 1)
+    for row in range(1, min(totals[level] + 1, count)):
+        cell = cells[at(level * longest + row)]
+        u, v = cell >> V_BITS, cell & V_MASK
+        for a in range(max(-(u & side - 1), -1), min(side - (u & side - 1), 2)):
+            middle = _place(level, u + a, v, sheets)
+            before, after = middle - (v > 0), middle + (v < side - 1)
+            slot = at(9 * row + 3 * a + 3)
+            near.flat[slot] = min(_row_at(grids, before), count - 1) * (v > 0)
+            near.flat[slot + at(1)] = min(_row_at(grids, middle), count - 1)
+            near.flat[slot + at(2)] = min(_row_at(grids, after), count - 1) * (v < side - 1)
+        if coarser:
+            parent = min(_row_at(grids, _place(level + 1, u >> 1, v >> 1, sheets)), coarser - 1)
+            parents[at(row)] = quarter = 4 * parent + 2 * (u & 1) + (v & 1)
+            children.flat[at(quarter)] = row
 
 
-@njit(cache=True)
+@kernel
 def fill_voxels(
-    count: int, spots: Ints, heights: Floats, grids: Ints, masks: Ints, voxels: Ints
+    count: int, spots: Ints, heights: Floats, grids: Ints, rows: int, masks: Ints, voxels: Ints
 ) -> None:
     for i in range(count):
-        if spots[i] < 0:
-            voxels[i] = 0
-            continue
-        u, v, height = spots[i] >> V_BITS, spots[i] & V_MASK, max(heights[i], np.float32(0))
-        thin = height / np.float32(THIN_BAND)
-        thick = np.float32(THIN_BANDS) + (thin - THIN_BANDS) * np.float32(THIN_BAND / THICK_BAND)
-        half = int(min(2 * min(thin, thick), 2 * BANDS - 1))
-        voxels[i] = grids[(u >> 2) * SIDE + (v >> 2)] * BANDS + (half >> 1)
-        masks[voxels[i]] |= 1 << 16 * (half & 1) + 4 * (u & 3) + (v & 3)
+        thin = max(heights[i], single(0)) / single(THIN_BAND)
+        thick = single(THIN_BANDS) + (thin - single(THIN_BANDS)) * single(THIN_BAND / THICK_BAND)
+        half = min(single(2) * min(thin, thick), single(2 * BANDS - 1))
+        voxels[i] = np.int32(half) if spots[i] >= 0 else 0
+    for i in range(count):
+        if spots[i] >= 0:
+            u, v, half = spots[i] >> V_BITS, spots[i] & V_MASK, voxels[i]
+            row = min(_row_at(grids, _place(0, u >> 2, v >> 2, 1)), rows - 1)
+            voxels[i] = row * BANDS + (half >> 1)
+            masks[at(row * MASKS + (half >> 1))] |= 1 << 16 * (half & 1) + 4 * (u & 3) + (v & 3)
 
 
-@njit(cache=True)
-def describe_columns(count: int, cells: Ints, masks: Ints, traits: Floats, middles: Floats) -> None:
+@helper
+def _mean_place(ones: int, twos: int, filled: float) -> float:
+    """From -1 to 1, of parts whose places have these low and high bits."""
+    place = single(bit_count(ones) + 2 * bit_count(twos)) / max(filled, single(1))
+    return (place - single(1.5)) * single(1 / 1.5) * min(filled, single(1))
+
+
+@kernel
+def describe_columns(
+    count: int, cells: Ints, totals: Ints, masks: Ints, traits: Floats, middles: Floats
+) -> None:
     """For each band, how full its halves are and where its points lie; then the sensor's view."""
-    for row in range(1, count + 1):
-        for band in range(BANDS):
-            mask = masks[row * BANDS + band]
-            if not mask:
-                continue
-            lower, upper = mask & 0xFFFF, mask >> 16 & 0xFFFF
-            both = lower | upper
-            filled = _bit_count(both)
-            u = _bit_count(both & 0xF0F0) + 2 * _bit_count(both & 0xFF00)
-            v = _bit_count(both & 0xAAAA) + 2 * _bit_count(both & 0xCCCC)
-            traits[row, 4 * band] = np.sqrt(np.sqrt(np.float32(_bit_count(lower))))
-            traits[row, 4 * band + 1] = np.sqrt(np.sqrt(np.float32(_bit_count(upper))))
-            traits[row, 4 * band + 2] = (u / filled - 1.5) / 1.5
-            traits[row, 4 * band + 3] = (v / filled - 1.5) / 1.5
-        x = ((cells[row, 0] >> V_BITS) % SIDE + 0.5 - SIDE // 2) * PITCH
-        y = ((cells[row, 0] & V_MASK) + 0.5 - SIDE // 2) * PITCH
+    for i in range(count):
+        lower, upper = masks[i] & 0xFFFF, masks[i] >> 16 & 0xFFFF
+        both = lower | upper
+        filled = single(bit_count(both))
+        traits.flat[at(4 * i)] = np.sqrt(np.sqrt(single(bit_count(lower))))
+        traits.flat[at(4 * i + 1)] = np.sqrt(np.sqrt(single(bit_count(upper))))
+        traits.flat[at(4 * i + 2)] = _mean_place(both & 0xF0F0, both & 0xFF00, filled)
+        traits.flat[at(4 * i + 3)] = _mean_place(both & 0xAAAA, both & 0xCCCC, filled)
+    for row in range(1, min(totals[0] + 1, count // MASKS)):
+        x = single(((cells[row] >> V_BITS) % SIDE + 0.5 - SIDE // 2) * PITCH)
+        y = single(((cells[row] & V_MASK) + 0.5 - SIDE // 2) * PITCH)
         distance = np.sqrt(x * x + y * y)
         middles[row, 0], middles[row, 1] = x, y
         traits[row, TRAITS - 4], traits[row, TRAITS - 3] = x / distance, y / distance
         traits[row, TRAITS - 2] = np.sqrt(distance) / 2 - 2
         traits[row, TRAITS - 1] = max(2 - distance / 2.5, 0)
-
-
-@njit(cache=True)
-def follow_votes(count: int, votes: Floats, leaders: Ints) -> None:
-    """Votes are rows of three coordinates, a reach and a doubt, sorted by the first."""
-    for i in range(count):
-        nearest, leaders[i] = votes[i, 3] * votes[i, 3], i
-        for step in (-1, 1):
-            j = i + step
-            while 0 <= j < count and (votes[j, 0] - votes[i, 0]) ** 2 < nearest:
-                if votes[j, 4] < votes[i, 4] or (votes[j, 4] == votes[i, 4] and j < i):
-                    x, y = votes[j, 0] - votes[i, 0], votes[j, 1] - votes[i, 1]
-                    z = votes[j, 2] - votes[i, 2]
-                    squared = x * x + (y * y + z * z)
-                    if squared < nearest:
-                        nearest, leaders[i] = squared, j
-                j += step
-
-
-@njit(cache=True)
-def last_leaders(count: int, leaders: Ints, last: Ints) -> None:
-    for i in range(count):
-        j = i
-        while leaders[j] != j:
-            j = leaders[j]
-        last[i] = j

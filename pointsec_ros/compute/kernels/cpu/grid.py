@@ -7,9 +7,9 @@ The constants live here because Numba's cache notices changes to this file only.
 """
 
 import numpy as np
-from numba import njit, prange
 
-from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.arrays import Bytes, Floats, Ints
+from pointsec_ros.compute.kernels.cpu.common import at, bits_of, helper, kernel, lowest_bit, single
 
 CELL = 0.4  # metres, at the origin
 GRID = 192
@@ -33,174 +33,208 @@ MAX_SLAB_GAP = 7
 SLAB_GAP_GROWTH = 0.1  # slabs a metre of range: a 16-beam sensor's rings are 0.035 m a metre apart
 NEAR = 20.0  # within this range low nodes join only those they touch, to keep people off walls
 MIN_POINTS = 10
+MAX_LENGTH = 25.0  # metres: a longer cluster is background
 HASH_X, HASH_Y, HASH_Z, PROBES = 73856093, 19349663, 83492791, 32
 
 GROUND = -2  # in place of a point's node
 UNUSABLE = -1
 
+# Each pair of columns is looked at from the later. First come a column itself and those that touch.
+_EARLIER = np.array(
+    [(0, 0), (0, 1), (1, 0), (1, -1), (1, 1), (0, 2), (1, -2), (1, 2), (2, -1), (2, 0), (2, 1)]
+) @ (COLUMNS, 1)
+_DISTANT_LOWS = 0b0101_0101_0101 << 10  # among the nodes of those columns
 
-@njit(inline="always")
+
+@helper
 def _line(offset: float) -> int:
-    return min(max(int(offset + np.float32(HALF * SPLIT)), 0), GRID * SPLIT - 1) + MARGIN
+    line = min(max(offset + single(HALF * SPLIT), single(0)), single(GRID * SPLIT - 1))
+    return np.int32(line) + MARGIN
 
 
-@njit(inline="always")
-def _slab_bit(height: float) -> int:
-    return 1 << int(min(max(height / SLAB, 0), SLABS - 1))
+@helper
+def _slab(height: float) -> int:
+    return np.int32(min(height * single(1 / SLAB), single(SLABS - 1)))
 
 
-@njit(inline="always")
+@helper
 def _slabs(masks: Ints, node: int) -> int:
-    return masks[node >> 1] & (~LOW_SLABS if node & 1 else LOW_SLABS)
+    return masks[at(node >> 1)] & (~LOW_SLABS if node & 1 else LOW_SLABS)
 
 
-@njit(inline="always")
-def _range(column: int) -> float:
+@helper
+def _range(column: int, outward: float = 0.0) -> float:
     u, v = column // COLUMNS - COLUMNS / 2 + 0.5, column % COLUMNS - COLUMNS / 2 + 0.5
-    cells = float(np.sqrt(u * u + v * v)) / SPLIT
+    cells = (float(np.sqrt(u * u + v * v)) + outward) / SPLIT
     return CELL * cells / max(1 - cells / HALF, 0.01)
 
 
-@njit(inline="always")
+@helper
+def _gap(distance: float) -> int:
+    return min(1 + int(distance * SLAB_GAP_GROWTH), MAX_SLAB_GAP)
+
+
+@helper
 def _within_reach(slabs: int, distance: float) -> int:
-    for _ in range(min(1 + int(distance * SLAB_GAP_GROWTH), MAX_SLAB_GAP)):
-        slabs |= slabs << 1 | slabs >> 1
+    gap = _gap(distance)
+    for step in (1, min(gap - 1, 2), max(gap - 3, 0)):
+        slabs |= slabs << step | slabs >> step
     return slabs
 
 
-@njit(inline="always")
+@helper
 def _root(parents: Ints, node: int) -> int:
-    while parents[node]:  # node 0 lies in the margin, so 0 can mean "no parent"
-        node = parents[node]
-    return node
-
-
-@njit(inline="always")
-def _root_halving(parents: Ints, node: int) -> int:
-    while parents[node]:
-        above = parents[node]
-        if parents[above]:
-            parents[node] = parents[above]
+    while parents[at(node)]:  # node 0 lies in the margin, so 0 can mean "no parent"
+        above = parents[at(node)]
+        if parents[at(above)]:
+            parents[at(node)] = parents[at(above)]
         node = above
     return node
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def mark_columns(count: int, xyz: Floats, heights: Floats, masks: Ints, nodes: Ints) -> None:
+    """A negative node is a foot, if something turns out to stand in its column."""
     for i in range(count):
-        if not heights[i] > np.float32(FOOT_BAND):
-            nodes[i] = UNUSABLE if np.isnan(heights[i]) else GROUND
-            continue
-        x, y = xyz[i, 0], xyz[i, 1]
+        x, y, height = xyz.flat[at(3 * i)], xyz.flat[at(3 * i + 1)], heights[i]
         distance = np.sqrt(x * x + y * y)
-        scale = np.float32(SPLIT) / (np.float32(CELL) + distance / np.float32(HALF))
-        column = _line(x * scale) * COLUMNS + _line(y * scale)
-        if heights[i] > np.float32(GROUND_BAND) + np.float32(GROUND_BAND_GROWTH) * distance:
-            masks[column] |= _slab_bit(heights[i])
-            nodes[i] = 2 * column + (_slab_bit(heights[i]) > LOW_SLABS)
-        else:
-            nodes[i] = -2 * column  # a foot, if something turns out to stand in this column
+        scale = single(SPLIT) / (single(CELL) + distance / single(HALF))
+        node = 2 * (_line(x * scale) * COLUMNS + _line(y * scale))
+        stands = height > single(GROUND_BAND) + single(GROUND_BAND_GROWTH) * distance
+        node = node + (1 << _slab(height) > LOW_SLABS) if stands else -node
+        nodes[i] = node if height > single(FOOT_BAND) else UNUSABLE if np.isnan(height) else GROUND
+    for i in range(count):
+        if nodes[i] >= 0:
+            masks[at(nodes[i] >> 1)] |= 1 << _slab(heights[i])
 
 
-@njit(cache=True)
+@kernel
 def settle_feet(count: int, masks: Ints, nodes: Ints) -> None:
     for i in range(count):
         if nodes[i] < GROUND:
-            nodes[i] = -nodes[i] if masks[-nodes[i] >> 1] & FOOT_SLABS else GROUND
+            nodes[i] = -nodes[i] if masks[at(-nodes[i] >> 1)] & FOOT_SLABS else GROUND
 
 
-@njit(cache=True)
-def link_columns(count: int, masks: Ints, parents: Ints) -> None:
-    for column in range(count):
-        if not masks[column]:
-            continue
-        distance = _range(column)
-        for node in range(2 * column, 2 * column + 2):
-            slabs = _within_reach(_slabs(masks, node), distance)
-            if not slabs:
-                continue
-            reach = 2 if node & 1 or distance > NEAR else 1
-            root = _root_halving(parents, node)
-            for row in range(-reach, reach + 1):
-                side = 1 if abs(row) == 2 else reach
-                for beside in range(
-                    column + row * COLUMNS - side, column + row * COLUMNS + side + 1
-                ):
-                    if not masks[beside] & slabs:
-                        continue
-                    for other in range(2 * beside, 2 * beside + 2):
-                        if _slabs(masks, other) & slabs:
-                            other_root = _root_halving(parents, other)
-                            if other_root != root:
-                                parents[max(root, other_root)] = min(root, other_root)
-                                root = min(root, other_root)
+@helper
+def _linked(node: int, distance: float, masks: Ints) -> int:
+    """Two bits for each earlier column: whether its nodes would be joined at this range."""
+    slabs, linked = _within_reach(_slabs(masks, node), distance), 0
+    for k in range(len(_EARLIER)):
+        shared = masks[at((node >> 1) - _EARLIER[k])] & slabs
+        linked |= ((shared & LOW_SLABS != 0) | (shared > LOW_SLABS) << 1) << 2 * k
+    return linked & (~2 if node & 1 else ~3 if distance > NEAR else ~(3 | _DISTANT_LOWS))
 
 
-@njit(inline="always")
-def _bits(value: float) -> int:
-    return int(np.float32(value).view(np.uint32))
+@helper
+def _link(node: int, masks: Ints, parents: Ints) -> None:
+    """The range of a pair is that of its outer column, which seldom makes a difference."""
+    own, outmost = _range(node >> 1), _range(node >> 1, MARGIN)
+    linked = _linked(node, own, masks)
+    if _gap(own) < _gap(outmost) or own <= NEAR < outmost:
+        doubtful = _linked(node, outmost, masks) & ~linked
+        while doubtful:
+            k, doubtful = lowest_bit(doubtful), doubtful & doubtful - 1
+            linked |= _linked(node, _range((node >> 1) - _EARLIER[at(k >> 1)]), masks) & 1 << k
+    root = node
+    while linked:
+        k, linked = lowest_bit(linked), linked & linked - 1
+        other = (node & ~1) - 2 * _EARLIER[at(k >> 1)] + (k & 1)
+        other = root if parents[at(other)] == root else _root(parents, other)
+        if other != root:
+            parents[at(max(root, other))] = min(root, other)
+            root = min(root, other)
+    parents[at(node)] = root * (root != node)
 
 
-@njit(inline="always")
-def _is_new(xyz: Floats, i: int, seen: Ints, slots: int) -> bool:
-    """False for the second of a dual return. `seen` is a hash table of indices, plus one."""
-    mixed = _bits(xyz[i, 0]) * HASH_X + _bits(xyz[i, 1]) * HASH_Y + _bits(xyz[i, 2]) * HASH_Z
-    slot = np.uint32(mixed) % np.uint32(slots)
+@kernel
+def link_columns(count: int, masks: Ints, parents: Ints, sizes: Ints) -> None:
+    """It clears the nodes in use as it comes to them, which its twin needs done beforehand."""
+    for first in range(0, count - 32, 32):
+        used = np.int32(0)
+        for k in range(32):
+            used |= np.int32(masks[at(first + k)] != 0) << np.int32(k)
+        used &= 0xFFFFFFFF
+        while used:
+            column, used = first + lowest_bit(used), used & used - 1
+            for node in range(2 * column, 2 * column + 2):
+                if _slabs(masks, node):
+                    parents[at(node)] = sizes[at(node)] = 0
+                    _link(node, masks, parents)
+
+
+@helper
+def _is_repeat(xyz: Floats, i: int, seen: Ints, slots: int) -> bool:
+    """`seen` is a hash table of indices, plus one."""
+    mixed = bits_of(xyz[i, 0]) * HASH_X + bits_of(xyz[i, 1]) * HASH_Y + bits_of(xyz[i, 2]) * HASH_Z
+    slot = (mixed & 0xFFFFFFFF) * slots >> 32
     for probe in range(slot, slot + PROBES):
-        j = seen[probe] - 1
-        if j < 0:
-            seen[probe] = i + 1
-            return True
-        if xyz[j, 0] == xyz[i, 0] and xyz[j, 1] == xyz[i, 1] and xyz[j, 2] == xyz[i, 2]:
+        if not seen[at(probe)]:
+            seen[at(probe)] = i + 1
             return False
-    return True
+        j = at(seen[at(probe)] - 1)
+        if (xyz[j, 0] == xyz[i, 0]) & (xyz[j, 1] == xyz[i, 1]) & (xyz[j, 2] == xyz[i, 2]):
+            return True
+    return False
 
 
-@njit(cache=True)
-def mark_firsts(count: int, xyz: Floats, seen: Ints, firsts: Ints) -> None:
-    for i in range(count):
-        firsts[i] = _is_new(xyz, i, seen, 2 * count + 1)
-
-
-@njit(cache=True)
-def number_clusters(
+@kernel
+def mark_repeats(
     count: int,
     xyz: Floats,
-    nodes: Ints,
-    parents: Ints,
+    place: Floats,
+    sieve: int,
+    slots: int,
     seen: Ints,
+    repeats: Bytes,
+    tally: Ints,
+) -> None:
+    """In the sectors that have no bit of the `sieve`. It tallies first returns, then repeats."""
+    for i in range(count):
+        if place[i, 0] >= 0 and not np.int32(place[i, 1]) & sieve:
+            repeats[i] = _is_repeat(xyz, i, seen, slots)
+            tally[at(repeats[i])] += 1
+
+
+@kernel
+def number_clusters(
+    count: int,
+    nodes: Ints,
+    repeats: Bytes,
+    point_group: Ints,
+    parents: Ints,
     sizes: Ints,
     numbers: Ints,
     roots: Ints,
+    bounds: Floats,
     total: Ints,
 ) -> None:
     """A size counts distinct points, and no further than it takes to be a cluster."""
     for i in range(count):
-        if nodes[i] >= 0:
-            root = _root_halving(parents, nodes[i])
-            if sizes[root] >= MIN_POINTS or not _is_new(xyz, i, seen, 2 * count + 1):
+        if (nodes[i] >= 0) & (point_group[i] < 0):
+            root = at(_root(parents, nodes[i]))
+            if sizes[root] >= MIN_POINTS or repeats[i]:
                 continue
             sizes[root] += 1
             if sizes[root] == MIN_POINTS:
-                numbers[root], roots[total[0]] = total[0], root
+                numbers[root], roots[total[0]], bounds[total[0], :] = total[0], root, np.inf
                 total[0] += 1
 
 
-@njit(inline="always")
+@helper
 def _nearest_large_root(node: int, masks: Ints, parents: Ints, sizes: Ints) -> int:
     slabs = _within_reach(_slabs(masks, node), _range(node >> 1))
     nearest, found = MARGIN * MARGIN + 1, 0
     for row in range(-MARGIN, MARGIN + 1):
         for side in range(-MARGIN, MARGIN + 1):
             other = node + 2 * (row * COLUMNS + side)
-            if row * row + side * side < nearest and _slabs(masks, other) & slabs:
+            if _slabs(masks, other) & slabs and row * row + side * side < nearest:
                 root = _root(parents, other)
-                if sizes[root] >= MIN_POINTS:
+                if sizes[at(root)] >= MIN_POINTS:
                     nearest, found = row * row + side * side, root
     return found
 
 
-@njit(cache=True, parallel=True)
+@kernel
 def label_points(
     count: int,
     xyz: Floats,
@@ -209,19 +243,35 @@ def label_points(
     parents: Ints,
     sizes: Ints,
     numbers: Ints,
-    clusters: Ints,
-    members: Ints,
+    point_group: Ints,
+    counts: Ints,
     bounds: Floats,
 ) -> None:
-    for i in prange(count):
-        root = _root(parents, nodes[i]) if nodes[i] >= 0 else 0
-        if root and sizes[root] < MIN_POINTS:
-            root = _nearest_large_root(nodes[i], masks, parents, sizes)
-        clusters[i] = numbers[root] if root else -1
     for i in range(count):
-        cluster = clusters[i]
-        if cluster >= 0:
-            members[cluster] += 1
+        if (nodes[i] < 0) | (point_group[i] >= 0):
+            continue
+        root = _root(parents, nodes[i])
+        if sizes[at(root)] < MIN_POINTS:
+            root = _nearest_large_root(nodes[i], masks, parents, sizes)
+            if not root:
+                continue
+        point_group[i] = group = numbers[at(root)]
+        counts[at(group)] += 1
+        for axis in range(3):
+            value, slot = xyz.flat[at(3 * i + axis)], at(6 * group + axis)
+            bounds.flat[slot] = min(bounds.flat[slot], value)
+            bounds.flat[slot + at(3)] = min(bounds.flat[slot + at(3)], -value)
+
+
+@kernel
+def keep_groups(
+    count: int, counts: Ints, roots: Ints, bounds: Floats, keys: Ints, total: Ints
+) -> None:
+    for group in range(count):
+        if counts[group]:
+            squared = single(0)
             for axis in range(3):
-                bounds[cluster, axis] = min(bounds[cluster, axis], xyz[i, axis])
-                bounds[cluster, axis + 3] = min(bounds[cluster, axis + 3], -xyz[i, axis])
+                squared += (bounds[group, axis] + bounds[group, axis + 3]) ** 2
+            if squared <= MAX_LENGTH * MAX_LENGTH:
+                keys[total[0]] = np.int64(roots[group]) << 32 | group
+                total[0] += 1

@@ -13,9 +13,9 @@ The constants live here because Numba's cache notices changes to this file only.
 """
 
 import numpy as np
-from numba import njit, prange
 
-from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.arrays import Bytes, Floats, Ints
+from pointsec_ros.compute.kernels.cpu.common import at, helper, kernel, scratch, single
 
 # A point at range r lies in ring r / (RING + r / RINGS): rings widen as a LiDAR's points thin out.
 RING, RINGS, SECTORS = 0.45, 80, 128
@@ -55,34 +55,36 @@ ROUGHNESS, DRIFT, SIDE_DRIFT = 0.03, 0.03, 0.06  # of the ground: in metres, and
 FALL_GOES_ON, RISE_GOES_ON = 30.0, 4.0  # metres, beyond the last level that was seen
 NO_GROUND, UNKNOWN = -1000.0, 1e6  # with no ground in sight, all that is seen stands far above it
 
-# The columns of three tables. A path has a row for its start and one for each level.
+# The fields of three tables. A path has a row for its start and one for each level.
 LEVEL, SUPPORT, FOOT, TOP, CELL_FIELDS = 0, 2, 4, 5, 6  # two levels, and the support of each
 HEIGHT, DOUBT, AT, SLOPE, LAST_SLOPE, SCORE, BEFORE, RANK, PATH_FIELDS = range(9)
 UNSEEN, CEILING, PROFILE_FIELDS = 2, 3, 4  # after HEIGHT and DOUBT
 STOPS = 2 * RINGS + 1
 _MIDDLES = RING / (1 / (np.arange(RINGS) + 0.5) - 1 / RINGS)
+_ARCS = (_MIDDLES * 2 * np.pi / SECTORS).astype(np.float32)
+_HEADINGS = np.exp((np.arange(SECTORS) + 0.5) * 2j * np.pi / SECTORS)
 
 
-@njit(inline="always")
+@helper
 def _cell(place: Floats, i: int) -> int:
-    return min(int(place[i, 1]), SECTORS - 1) * RINGS + min(int(place[i, 0]), RINGS - 1)
+    ring, sector = np.int32(place.flat[at(2 * i)]), np.int32(place.flat[at(2 * i + 1)])
+    return at(min(sector, SECTORS - 1) * RINGS + min(ring, RINGS - 1))
 
 
-@njit(inline="always")
+@helper
 def _middle(ring: int) -> float:
-    return _MIDDLES[ring]
+    return _MIDDLES[at(ring)]
 
 
-@njit(inline="always")
+@helper
 def _width(distance: float) -> float:
     return (RING + distance / RINGS) ** 2 / RING
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def cell_lows(count: int, xyz: Floats, place: Floats, low: Floats) -> None:
-    single = np.float32
     for i in range(count):
-        x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
+        x, y, z = xyz.flat[at(3 * i)], xyz.flat[at(3 * i + 1)], xyz.flat[at(3 * i + 2)]
         distance = np.sqrt(x * x + y * y)
         usable = np.isfinite(distance + z * z) & ((distance > 0) | (z != 0))
         # The bearing in quarter turns, by a cubic that is close enough to the arc tangent.
@@ -91,90 +93,91 @@ def cell_lows(count: int, xyz: Floats, place: Floats, low: Floats) -> None:
         turn = single(2) - turn if x < 0 else turn
         turn = single(4) - turn if y < 0 else turn
         ring = distance / (single(RING) + distance * single(1 / RINGS))
-        place[i, 0] = ring if usable else single(-1)
-        place[i, 1] = turn * single(SECTORS / 4)
+        place.flat[at(2 * i)] = ring if usable else single(-1)
+        place.flat[at(2 * i + 1)] = turn * single(SECTORS / 4)
     for i in range(count):
         if place[i, 0] >= 0:
             cell = _cell(place, i)
             low[cell] = min(low[cell], xyz[i, 2])
 
 
-@njit(cache=True)
+@kernel
 def cell_layers(
-    count: int, xyz: Floats, place: Floats, firsts: Ints, low: Floats, layers: Ints
+    count: int, xyz: Floats, place: Floats, repeats: Bytes, low: Floats, layers: Ints
 ) -> None:
     for i in range(count):
-        if place[i, 0] >= 0 and firsts[i]:
+        if place[i, 0] >= 0 and not repeats[i]:
             cell = _cell(place, i)
             layer = (xyz[i, 2] - low[cell]) * np.float32(1 / LAYER)
             if layer < LAYERS:
-                layers[cell, int(layer)] += 1
+                layers.flat[cell * at(LAYERS) + at(np.int32(layer))] += 1
 
 
-@njit(inline="always")
-def _level(layers: Ints, cell: int, first: int, thickness: int) -> tuple[float, float]:
+@helper
+def _level(layers: Ints, first: int, thickness: int, top: int) -> tuple[float, float]:
     """The height above the cell's lowest point, and the support: none unless the level is flat."""
     points = moment = above = 0
-    for layer in range(first, min(first + thickness, LAYERS)):
-        points += layers[cell, layer]
-        moment += layers[cell, layer] * layer
-    for layer in range(first + thickness, min(first + HEADROOM, LAYERS)):
-        above += layers[cell, layer]
+    for layer in range(first, min(first + HEADROOM, top + 1)):
+        within = layers[at(layer)] * (layer < first + thickness)
+        points, moment = points + within, moment + within * layer
+        above += layers[at(layer)] - within
     support = min(points / FULL_SUPPORT, 1.0) if above <= CLUTTER * points else 0.0
     return moment / points * LAYER, support
 
 
-@njit(cache=True, error_model="numpy")
+@helper
+def _fullest(layers: Ints, thickness: int, top: int) -> int:
+    """The first layer of the cell's second level, or 0 if it has none."""
+    points = most = fullest = most_above = above = 0
+    for layer in range(min(top + thickness, LAYERS)):
+        dropped = layers[at(layer - thickness)] if layer >= thickness else 0
+        points += layers[at(layer)] - dropped
+        if points > most:
+            most, fullest = points, max(layer - thickness + 1, 0)
+        if (points > most_above) & (layer > 2 * thickness) & (dropped == 0):
+            most_above, above = points, layer - thickness + 1
+    wet = fullest < thickness and most_above > SHEET * most  # a road over its puddle's returns
+    return above if wet else fullest
+
+
+@kernel
 def cell_levels(count: int, low: Floats, layers: Ints, cells: Floats) -> None:
     for cell in range(count):
         cells[cell, FOOT] = UNKNOWN
-        if not layers[cell, 0]:
+        if low[cell] == np.inf:
             continue
-        relief = FLAT + FLAT_SLOPE * _width(_middle(cell % RINGS))
-        thickness = min(int(relief / LAYER + 0.9), HEADROOM // 2)
-        points = most = fullest = most_above = above = densest = foot = top = 0
+        own, densest, top, foot = layers[cell], np.int32(0), np.int32(0), 0
         for layer in range(LAYERS):
-            densest, top = max(densest, layers[cell, layer]), layer if layers[cell, layer] else top
-            points += layers[cell, layer]
-            if layer >= thickness:
-                points -= layers[cell, layer - thickness]
-            if points > most:
-                most, fullest = points, max(layer - thickness + 1, 0)
-            if (
-                points > most_above
-                and layer > 2 * thickness
-                and not layers[cell, layer - thickness]
-            ):
-                most_above, above = points, layer - thickness + 1
-        if fullest < thickness and most_above > SHEET * most:  # a road over its puddle's returns
-            fullest = above
-        while layers[cell, foot] < SOLID * densest:
+            densest, top = max(densest, own[layer]), max(top, np.int32(layer * (own[layer] > 0)))
+        while own[at(foot)] < SOLID * densest:
             foot += 1
         cells[cell, FOOT], cells[cell, TOP] = low[cell] + foot * LAYER, low[cell] + top * LAYER
+        relief = FLAT + FLAT_SLOPE * _width(_middle(cell % RINGS))
+        thickness = min(int(relief / LAYER + 0.9), HEADROOM // 2)
+        fullest = _fullest(own, thickness, top) if top >= thickness else 0
         for slot in range(2 if fullest else 1):
-            height, cells[cell, SUPPORT + slot] = _level(layers, cell, slot * fullest, thickness)
+            height, cells[cell, SUPPORT + slot] = _level(own, slot * fullest, thickness, top)
             cells[cell, LEVEL + slot] = low[cell] + height
 
 
-@njit(inline="always")
+@helper
 def _within_steepest(slope: float) -> float:
     return min(max(slope, -STEEPEST), STEEPEST)
 
 
-@njit(inline="always")
-def _heading(sector: int) -> tuple[float, float]:
-    bearing = (sector + 0.5) * 2 * np.pi / SECTORS
-    return np.cos(bearing), np.sin(bearing)
+@helper
+def _cast(voters: Floats, row: int, distance: float, height: float, vote: float) -> None:
+    voters[row, 0], voters[row, 1], voters[row, 2] = distance, height, vote
 
 
-@njit(inline="always")
+@helper
 def _likeliest(cells: Floats, cell: int) -> int:
     """Of the cell's two levels."""
     fuller = cells[cell, SUPPORT + 1] > cells[cell, SUPPORT]
     return 1 if fuller and cells[cell, LEVEL + 1] < OVERHEAD else 0
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def find_runs(count: int, low: Floats, cells: Floats, voters: Floats, wetness: Ints) -> None:
     """Two voters a sector, each a range, a height and a vote: from its nearest straight run.
 
@@ -213,39 +216,38 @@ def find_runs(count: int, low: Floats, cells: Floats, voters: Floats, wetness: I
             vote = (min(reach - start, LONGEST_RUN) - RUN_LENGTH / 2) ** 2 * support / levels
             vote *= min(NEAREST_RUN / start, 1.0) ** 6
             vote *= BODY_VOTE if start < BODY_RANGE and first > -BODY_DEPTH else 1
-            voters[2 * sector], voters[2 * sector + 1] = (
-                (start, first, vote),
-                (second_at, second, vote),
-            )
+            _cast(voters, 2 * sector, start, first, vote)
+            _cast(voters, 2 * sector + 1, second_at, second, vote)
         elif lone_at:
-            voters[2 * sector] = lone_at, lone, LONE_VOTE
+            _cast(voters, 2 * sector, lone_at, lone, LONE_VOTE)
 
 
-@njit(inline="always")
+@helper
 def _intercept(voters: Floats, sector: int) -> float:
     """The height at which the sector's run would pass under the sensor, or NaN if it has none."""
     near, far = voters[2 * sector], voters[2 * sector + 1]
     return near[1] - near[0] * (far[1] - near[1]) / (far[0] - near[0]) if far[2] else np.nan
 
 
-@njit(inline="always")
+@helper
 def _standing(voters: Floats, sector: int) -> float:
     other = _intercept(voters, (sector + SECTORS // 2) % SECTORS)
     return 1.0 if abs(_intercept(voters, sector) - other) < MEETING else ONE_SIDED_VOTE
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def fit_base(count: int, voters: Floats, base: Floats) -> None:
     """Least squares that forget outliers by degrees. Gives each sector's slope, then the height."""
     middle, along_x, along_y = NO_GROUND, 0.0, 0.0
-    headings = [_heading(sector) for sector in range(SECTORS)]
-    standings = [_standing(voters, sector) for sector in range(SECTORS)]
+    standings = scratch(1, SECTORS)[0]
+    for sector in range(SECTORS):
+        standings[sector] = _standing(voters, sector)
     for turn in range(BASE_ROUNDS):
         scale = BASE_FIT * BASE_ROUNDS / (turn + 1)
         total = x = y = z = xx = xy = yy = xz = yz = 0.0
         for i in range(2 * SECTORS):
             distance, height, weight = voters[i, 0], voters[i, 1], voters[i, 2] * standings[i // 2]
-            u, v = distance * headings[i // 2][0], distance * headings[i // 2][1]
+            u, v = distance * _HEADINGS[i // 2].real, distance * _HEADINGS[i // 2].imag
             miss = height - middle - along_x * u - along_y * v
             weight /= miss * miss + scale * scale if turn else 1.0
             total, x, y, z = total + weight, x + weight * u, y + weight * v, z + weight * height
@@ -259,22 +261,22 @@ def fit_base(count: int, voters: Floats, base: Floats) -> None:
         along_x = _within_steepest((xz * yy - yz * xy) / (xx * yy - xy * xy))
         along_y = _within_steepest((yz * xx - xz * xy) / (xx * yy - xy * xy))
         middle = z - along_x * x - along_y * y
-    for sector, (cos, sin) in enumerate(headings):
-        base[sector] = along_x * cos + along_y * sin
+    for sector in range(SECTORS):
+        base[sector] = along_x * _HEADINGS[sector].real + along_y * _HEADINGS[sector].imag
     base[SECTORS] = middle
 
 
-@njit(inline="always")
+@helper
 def _base_at(base: Floats, sector: int, ring: int) -> float:
     return base[SECTORS] + base[sector] * _middle(ring)
 
 
-@njit(inline="always")
+@helper
 def _is_wet(wetness: Ints) -> bool:
     return wetness[1] > WET_SHARE * wetness[0]
 
 
-@njit(error_model="numpy")
+@helper
 def _extend(path: Floats, stop: int, before: int, support: float, lean: float, wet: bool) -> None:
     """Reach `stop` from `before`, if no better way to it is known."""
     gap = path[stop, AT] - path[before, AT]
@@ -304,7 +306,7 @@ def _extend(path: Floats, stop: int, before: int, support: float, lean: float, w
         path[stop, DOUBT] = max(doubt, HIDDEN_DOUBT) if hidden else doubt
 
 
-@njit(inline="always")
+@helper
 def _best_path(path: Floats, cells: Floats, base: Floats, sector: int, wet: bool) -> int:
     """Fills the table, and gives the row at which the best path ends."""
     stop = best = rank = 0
@@ -321,19 +323,19 @@ def _best_path(path: Floats, cells: Floats, base: Floats, sector: int, wet: bool
             first = max(stop - LOOK_BACK, 1)
             for row in range(first - 2, stop):  # the start, the best so far, and the latest
                 before = row if row >= first else best if row == first - 1 else 0
-                _extend(path, stop, before, support, base[sector], wet)
+                _extend(path, at(stop), at(before), support, base[sector], wet)
             if path[stop, SCORE] > path[best, SCORE] + TIE:
                 best = stop
     return best
 
 
-@njit(cache=True, error_model="numpy")
-def trace_sectors(
-    count: int, cells: Floats, base: Floats, wetness: Ints, paths: Floats, profiles: Floats
-) -> None:
+@kernel
+def trace_sectors(count: int, cells: Floats, base: Floats, wetness: Ints, profiles: Floats) -> None:
     """A profile gives each ring a height, a doubt, and the distance to a level that was seen."""
+    path = scratch(STOPS, PATH_FIELDS)
+    for field in range(PATH_FIELDS):
+        path[0, field] = 0
     for sector in range(count):
-        path = paths[sector]
         inner = outer = _best_path(path, cells, base, sector, _is_wet(wetness))
         for ring in range(RINGS - 1, -1, -1):
             distance = np.float32(_middle(ring))
@@ -347,12 +349,12 @@ def trace_sectors(
                 share = beyond / (path[outer, AT] - path[inner, AT])
                 rise = share * (path[outer, HEIGHT] - path[inner, HEIGHT])
                 unseen = beyond * (1 - share)
-            profiles[ring, sector, HEIGHT] = path[inner, HEIGHT] + rise
-            profiles[ring, sector, DOUBT] = path[outer if beyond else inner, DOUBT]
-            profiles[ring, sector, UNSEEN] = unseen
+            profiles[HEIGHT, sector, ring] = path[inner, HEIGHT] + rise
+            profiles[DOUBT, sector, ring] = path[outer if beyond else inner, DOUBT]
+            profiles[UNSEEN, sector, ring] = unseen
 
 
-@njit(inline="always")
+@helper
 def _buries(low: Floats, layers: Ints, cells: Floats, cell: int, height: float) -> bool:
     """A mirror image also goes on beneath the ground, but more thinly than its object above."""
     foot, top = cells[cell, FOOT], cells[cell, TOP]
@@ -368,7 +370,7 @@ def _buries(low: Floats, layers: Ints, cells: Floats, cell: int, height: float) 
     return 3 * below >= 2 * above + 9 and (reached or top > height + LEAST_BURIED)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def heed_feet(
     count: int,
     low: Floats,
@@ -379,76 +381,100 @@ def heed_feet(
     profiles: Floats,
 ) -> None:
     """Lowers hidden ground, and gives each cell a ceiling: the ground there can be no higher."""
+    wet = _is_wet(wetness)
     for sector in range(count):
-        profile, sunk = profiles[:, sector], 0.0
-        for ring in range(0 if _is_wet(wetness) else RINGS):
+        heights, unseens, sunk = profiles[HEIGHT, sector], profiles[UNSEEN, sector], 0.0
+        for ring in range(0 if wet else RINGS):
             cell, level = sector * RINGS + ring, _base_at(base, sector, ring)
-            height, unseen = profile[ring, HEIGHT], profile[ring, UNSEEN]
+            height, unseen = heights[ring], unseens[ring]
             sunk = min(sunk, SINK_SLOPE * unseen)
             if unseen and _buries(low, layers, cells, cell, level + height - sunk):
                 sunk = min(level + height - cells[cell, FOOT], SINK_SLOPE * unseen)
-                profile[ring, UNSEEN] = min(unseen, FOOT_UNSEEN)
-                if ring and profile[ring - 1, UNSEEN]:  # the thing may straddle the two cells
-                    lead_in = min(profile[ring - 1, HEIGHT], height - sunk + MAX_STEP / 2)
-                    profile[ring - 1, HEIGHT] = lead_in
-                    profile[ring - 1, UNSEEN] = min(profile[ring - 1, UNSEEN], 2 * FOOT_UNSEEN)
-            profile[ring, HEIGHT] = height - sunk
+                unseens[ring] = min(unseen, FOOT_UNSEEN)
+                if ring and unseens[ring - 1]:  # the thing may straddle the two cells
+                    heights[ring - 1] = min(heights[ring - 1], height - sunk + MAX_STEP / 2)
+                    unseens[ring - 1] = min(unseens[ring - 1], 2 * FOOT_UNSEEN)
+            heights[ring] = height - sunk
+        ceilings = profiles[CEILING, sector]
         for ring in range(RINGS):
-            profile[ring, CEILING] = profile[ring, HEIGHT] + SIDE_SLOPE * profile[ring, UNSEEN]
-        for ring in range(RINGS):
+            ceilings[ring] = heights[ring] + SIDE_SLOPE * unseens[ring]
+        for ring in range(0 if wet else RINGS):
             foot = cells[sector * RINGS + ring, FOOT]
-            if foot == UNKNOWN or _is_wet(wetness):
+            if foot == UNKNOWN:
                 continue
             foot -= _base_at(base, sector, ring)
             for near in range(max(ring - FOOT_REACH, 0), min(ring + FOOT_REACH + 1, RINGS)):
                 leeway = FOOT_SLOPE * abs(_middle(near) - _middle(ring))
-                profile[near, CEILING] = min(profile[near, CEILING], foot + leeway)
+                ceilings[at(near)] = min(ceilings[at(near)], foot + leeway)
 
 
-@njit(inline="always")
-def _drop_roofs(profile: Floats, arc: float) -> None:
-    for direction in (1, -1):
-        ceiling = UNKNOWN
-        for step in range(-SECTORS // 4, SECTORS):
-            sector = direction * step & SECTORS - 1
-            ceiling = min(ceiling + SIDE_SLOPE * arc, profile[sector, CEILING])
-            if profile[sector, DOUBT] > MAX_STEP and profile[sector, HEIGHT] > ceiling + MAX_STEP:
-                profile[sector, UNSEEN] = UNKNOWN
+@helper
+def _drop_roofs(profiles: Floats, direction: int) -> None:
+    ceilings = scratch(1, RINGS)[0]
+    ceilings[:] = UNKNOWN
+    for step in range(-SECTORS // 4, SECTORS):
+        sector = direction * step & SECTORS - 1
+        own, doubts = profiles[CEILING, sector], profiles[DOUBT, sector]
+        heights, unseens = profiles[HEIGHT, sector], profiles[UNSEEN, sector]
+        for ring in range(RINGS):
+            ceilings[ring] = ceiling = min(
+                ceilings[ring] + single(SIDE_SLOPE) * _ARCS[ring], own[ring]
+            )
+            roof = (doubts[ring] > single(MAX_STEP)) & (heights[ring] > ceiling + single(MAX_STEP))
+            unseens[ring] = single(UNKNOWN) if roof else unseens[ring]
 
 
-@njit(cache=True, error_model="numpy")
-def blend_rings(count: int, profiles: Floats, base: Floats, trust: Floats, surface: Floats) -> None:
+@helper
+def _filter_rings(profiles: Floats, direction: int, trust: Floats, sums: Floats) -> None:
+    heights, variances = scratch(1, RINGS)[0], scratch(1, RINGS)[0]
+    heights[:], variances[:] = 0, UNKNOWN * UNKNOWN
+    for step in range(-SECTORS // 4, SECTORS):
+        sector = direction * step & SECTORS - 1
+        seen, unseens = profiles[HEIGHT, sector], profiles[UNSEEN, sector]
+        for ring in range(RINGS):
+            error = single(ROUGHNESS) + single(DRIFT) * unseens[ring]
+            variance = variances[ring] + single(SIDE_DRIFT * SIDE_DRIFT) * _ARCS[ring]
+            gain = variance / (variance + error * error)
+            heights[ring] += gain * (seen[ring] - heights[ring])
+            variances[ring] = gain * error * error
+        for ring in range(RINGS if step >= 0 else 0):
+            trust[sector, ring] += single(1) / variances[ring]
+            sums[sector, ring] += heights[ring] / variances[ring]
+
+
+@kernel
+def blend_rings(count: int, profiles: Floats, base: Floats, surface: Floats) -> None:
     """A Kalman filter runs round each ring in both directions, and the two are averaged."""
+    trust = scratch(SECTORS, RINGS)
+    sums = scratch(SECTORS, RINGS)
+    trust[:] = sums[:] = 0
+    for direction in (1, -1):
+        _drop_roofs(profiles, direction)
+    for direction in (1, -1):
+        _filter_rings(profiles, direction, trust, sums)
     for ring in range(count):
-        profile, arc = profiles[ring], _middle(ring) * 2 * np.pi / SECTORS
-        _drop_roofs(profile, arc)
-        for direction in (1, -1):
-            height, variance = 0.0, UNKNOWN * UNKNOWN
-            for step in range(-SECTORS // 4, SECTORS):
-                sector = direction * step & SECTORS - 1
-                own = (ROUGHNESS + DRIFT * profile[sector, UNSEEN]) ** 2
-                variance += SIDE_DRIFT * SIDE_DRIFT * arc
-                gain = variance / (variance + own)
-                height, variance = height + gain * (profile[sector, HEIGHT] - height), gain * own
-                if step >= 0:
-                    trust[ring, sector] += 1 / variance
-                    surface[ring, sector] += height / variance
         for sector in range(SECTORS):
-            surface[ring, sector] /= trust[ring, sector]
-            surface[ring, sector] += _base_at(base, sector, ring)
+            height = sums[sector, ring] / trust[sector, ring]
+            surface[ring, sector] = height + _base_at(base, sector, ring)
 
 
-@njit(cache=True, parallel=True)
+@helper
+def _along_ring(surface: Floats, ring: int, sector: int, share: float) -> float:
+    right = surface.flat[at(ring * SECTORS + (sector - 1 & SECTORS - 1))]
+    return right + share * (surface.flat[at(ring * SECTORS + (sector & SECTORS - 1))] - right)
+
+
+@kernel
 def point_heights(count: int, xyz: Floats, place: Floats, surface: Floats, heights: Floats) -> None:
-    half = np.float32(0.5)
-    for i in prange(count):
-        if place[i, 0] < 0:
-            heights[i] = np.nan
-            continue
-        u, v = max(place[i, 0] - half, np.float32(0)), place[i, 1] + half
-        ring, sector = min(int(u), RINGS - 2), int(v)
-        u, v = u - np.float32(ring), v - np.float32(sector)
-        right, left = sector - 1 & SECTORS - 1, sector & SECTORS - 1
-        inner = surface[ring, right] + v * (surface[ring, left] - surface[ring, right])
-        outer = surface[ring + 1, right] + v * (surface[ring + 1, left] - surface[ring + 1, right])
-        heights[i] = xyz[i, 2] - (inner + u * (outer - inner))
+    own = scratch(RINGS, SECTORS)  # no output can lie there: LLVM may gather
+    for cell in range(RINGS * SECTORS):
+        own.flat[cell] = surface.flat[cell]
+    for i in range(count):
+        usable, turn = place.flat[at(2 * i)] >= 0, place.flat[at(2 * i + 1)]
+        u = max(place.flat[at(2 * i)] - single(0.5), single(0))
+        v = turn + single(0.5) if usable else single(0)
+        ring, sector = min(np.int32(u), np.int32(RINGS - 2)), np.int32(v)
+        u, v = u - single(ring), v - single(sector)
+        inner, outer = _along_ring(own, ring, sector, v), _along_ring(own, ring + 1, sector, v)
+        height = xyz.flat[at(3 * i + 2)] - (inner + u * (outer - inner))
+        heights[i] = height if usable else single(np.nan)

@@ -1,5 +1,6 @@
 """The kernels for NVIDIA GPUs. CuPy compiles and starts them, on Torch's memory and stream."""
 
+import re
 import warnings
 from functools import cache
 from pathlib import Path
@@ -10,11 +11,11 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.compute.kernels import cpu
+from pointsec_ros.compute.kernels.arguments import Argument, Rows
 
 BLOCK = 256
 # Rounding as the CPU does keeps the two devices' grids and clusters alike.
 OPTIONS = ("--std=c++17", "--fmad=false")
-_ONE_BLOCK_AN_ITEM = ("farthest_points",)
 
 
 def source(block: int = BLOCK) -> str:
@@ -32,16 +33,27 @@ def source(block: int = BLOCK) -> str:
     return "\n".join(lines)
 
 
+@cache
+def _by_block() -> frozenset[str]:
+    return frozenset(re.findall(r"BY_BLOCK __global__ void (\w+)", source()))
+
+
 def block_count(name: str, count: int, block: int = BLOCK) -> int:
-    return count if name in _ONE_BLOCK_AN_ITEM else -(-count // block)
+    return count if name in _by_block() else -(-count // block)
 
 
-def by_value(*arguments: Tensor | int) -> tuple[np.uint64 | np.int32, ...]:
-    """A tensor goes as its address, so it must be contiguous."""
-    assert all(a.is_contiguous() for a in arguments if isinstance(a, Tensor))
-    return tuple(
-        np.uint64(a.data_ptr()) if isinstance(a, Tensor) else np.int32(a) for a in arguments
-    )
+def by_value(*arguments: Argument) -> tuple[np.uint64 | np.int32, ...]:
+    """A tensor goes as its address, so it must be contiguous. `Rows` add their stride."""
+    values: list[np.uint64 | np.int32] = []
+    for argument in arguments:
+        if isinstance(argument, Tensor):
+            assert argument.is_contiguous()
+            values.append(np.uint64(argument.data_ptr()))
+        elif isinstance(argument, Rows):
+            values += np.uint64(argument.tensor.data_ptr()), np.int32(argument.tensor.stride(0))
+        else:
+            values.append(np.int32(argument))
+    return tuple(values)
 
 
 def compiled(architecture: str) -> bytes:
@@ -84,9 +96,9 @@ def _stream(index: int, address: int) -> Any:
         return cupy.cuda.ExternalStream(address, index)
 
 
-def launch(name: str, count: int, first: Tensor, *rest: Tensor | int) -> None:
-    import cupy
-
-    index = first.device.index
-    with cupy.cuda.Device(index), _stream(index, torch.cuda.current_stream(index).cuda_stream):
-        _kernel(index, name)((block_count(name, count),), (BLOCK,), by_value(count, first, *rest))
+def launch(name: str, count: int, first: Tensor, *rest: Argument) -> None:
+    index = first.get_device()
+    stream = _stream(index, torch._C._cuda_getCurrentRawStream(index))  # type: ignore[attr-defined]
+    blocks, values = block_count(name, count), by_value(count, first, *rest)
+    with torch.cuda.device(index):
+        _kernel(index, name)((blocks,), (BLOCK,), values, stream=stream)

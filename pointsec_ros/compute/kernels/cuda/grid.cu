@@ -1,7 +1,7 @@
-// The twins of cpu/grid.py, one thread for each point or column. Its constants are defined above.
+// The twins of cpu/grid.py, one thread for each point, column or group. Its constants are defined above.
 
 __device__ int line_of(float offset) {
-  return min(max((int)(offset + HALF * SPLIT), 0), GRID * SPLIT - 1) + MARGIN;
+  return (int)fminf(fmaxf(offset + HALF * SPLIT, 0.f), GRID * SPLIT - 1.f) + MARGIN;
 }
 
 __device__ int slab_bit(float height) {
@@ -63,46 +63,53 @@ extern "C" __global__ void settle_feet(int count, const int* masks, int* nodes) 
   if (nodes[i] < GROUND) nodes[i] = masks[-nodes[i] >> 1] & FOOT_SLABS ? -nodes[i] : GROUND;
 }
 
-extern "C" __global__ void link_columns(int count, const int* masks, int* parents) {
+extern "C" __global__ void link_columns(int count, const int* masks, int* parents, int* sizes) {
   ITEM;
   if (!masks[i]) return;
-  const float distance = range_of(i);
-  for (int node = 2 * i; node < 2 * i + 2; ++node) {
-    const int slabs = within_reach(slabs_of(masks, node), distance);
-    const int reach = node & 1 || distance > NEAR ? 2 : 1;
-    for (int row = -reach; slabs && row <= reach; ++row) {
-      const int side = row * row == 4 ? 1 : reach, middle = i + row * COLUMNS;
-      for (int other = 2 * (middle - side); other < 2 * (middle + side + 1); ++other)
-        if (slabs_of(masks, other) & slabs) join(parents, node, other);
+  for (int node = 2 * i; node < 2 * i + 2; ++node)
+    for (int row = 0, slabs = slabs_of(masks, node); slabs && row <= 2; ++row) {
+      const int width = row == 2 ? 1 : 2, middle = i - row * COLUMNS;
+      for (int other = 2 * (middle - width); other < min(2 * (middle + width + 1), node); ++other) {
+        if (!slabs_of(masks, other)) continue;
+        const float distance = fmaxf(range_of(i), range_of(other >> 1));
+        const int side = (other >> 1) - middle;
+        const bool reached = row * row + side * side <= 2 || (node | other) & 1 || distance > NEAR;
+        if (reached && slabs_of(masks, other) & within_reach(slabs, distance)) join(parents, node, other);
+      }
     }
-  }
 }
 
-__device__ bool is_new(const float* xyz, int i, int* seen, unsigned slots) {
+__device__ bool is_repeat(const float* xyz, int i, int* seen, int slots) {
   const unsigned* bits = (const unsigned*)(xyz + 3 * i);
-  const unsigned slot = (bits[0] * HASH_X + bits[1] * HASH_Y + bits[2] * HASH_Z) % slots;
-  for (unsigned probe = slot; probe < slot + PROBES; ++probe) {
+  const unsigned long long mixed = bits[0] * HASH_X + bits[1] * HASH_Y + bits[2] * HASH_Z;
+  const int slot = mixed * slots >> 32;
+  for (int probe = slot; probe < slot + PROBES; ++probe) {
     const int j = atomicCAS(seen + probe, 0, i + 1) - 1;
-    if (j < 0) return true;
+    if (j < 0) return false;
     const float *own = xyz + 3 * i, *other = xyz + 3 * j;
-    if (own[0] == other[0] && own[1] == other[1] && own[2] == other[2]) return false;
+    if (own[0] == other[0] && own[1] == other[1] && own[2] == other[2]) return true;
   }
-  return true;
+  return false;
 }
 
-extern "C" __global__ void mark_firsts(int count, const float* xyz, int* seen, int* firsts) {
+// Nobody waits for a GPU's tally, so none is kept.
+extern "C" __global__ void mark_repeats(
+    int count, const float* xyz, const float* place, int sieve, int slots, int* seen, bool* repeats,
+    int* tally) {
   ITEM;
-  firsts[i] = is_new(xyz, i, seen, 2 * count + 1);
+  if (place[2 * i] >= 0 && !((int)place[2 * i + 1] & sieve)) repeats[i] = is_repeat(xyz, i, seen, slots);
 }
 
 extern "C" __global__ void number_clusters(
-    int count, const float* xyz, const int* nodes, int* parents, int* seen, int* sizes, int* numbers,
-    int* roots, int* total) {
+    int count, const int* nodes, const bool* repeats, const int* point_group, int* parents,
+    int* sizes, int* numbers, int* roots, float* bounds, int* total) {
   ITEM;
-  if (nodes[i] < 0) return;
+  if (nodes[i] < 0 || point_group[i] >= 0) return;
   const int root = root_of(parents, nodes[i]);
-  if (sizes[root] >= MIN_POINTS || !is_new(xyz, i, seen, 2 * count + 1)) return;
-  if (atomicAdd(sizes + root, 1) + 1 == MIN_POINTS) roots[numbers[root] = atomicAdd(total, 1)] = root;
+  if (sizes[root] >= MIN_POINTS || repeats[i] || atomicAdd(sizes + root, 1) + 1 != MIN_POINTS) return;
+  const int group = numbers[root] = atomicAdd(total, 1);
+  roots[group] = root;
+  for (int side = 0; side < 6; ++side) bounds[6 * group + side] = INFINITE;
 }
 
 __device__ int nearest_large_root(int node, const int* masks, int* parents, const int* sizes) {
@@ -120,18 +127,30 @@ __device__ int nearest_large_root(int node, const int* masks, int* parents, cons
 
 extern "C" __global__ void label_points(
     int count, const float* xyz, const int* nodes, const int* masks, int* parents, const int* sizes,
-    const int* numbers, int* clusters, int* members, float* bounds) {
+    const int* numbers, int* point_group, int* counts, float* bounds) {
   ITEM;
-  int root = nodes[i] >= 0 ? root_of(parents, nodes[i]) : 0;
-  if (root && sizes[root] < MIN_POINTS) root = nearest_large_root(nodes[i], masks, parents, sizes);
-  const int cluster = clusters[i] = root ? numbers[root] : -1;
-  if (cluster < 0) return;
-  atomicAdd(members + cluster, 1);
+  if (nodes[i] < 0 || point_group[i] >= 0) return;
+  int root = root_of(parents, nodes[i]);
+  if (sizes[root] < MIN_POINTS && !(root = nearest_large_root(nodes[i], masks, parents, sizes))) return;
+  const int group = point_group[i] = numbers[root];
+  atomicAdd(counts + group, 1);
   for (int axis = 0; axis < 3; ++axis) {
-    float* bound = bounds + 6 * cluster + axis;
+    float* bound = bounds + 6 * group + axis;
     const float value = xyz[3 * i + axis];
     // Most points lie within the bounds so far, and looking first spares them the queue.
     if (value < bound[0]) lower_to(bound, value);
     if (-value < bound[3]) lower_to(bound + 3, -value);
   }
+}
+
+extern "C" __global__ void keep_groups(
+    int count, const int* counts, const int* roots, const float* bounds, long long* keys, int* total) {
+  ITEM;
+  float squared = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const float extent = bounds[6 * i + axis] + bounds[6 * i + axis + 3];
+    squared += extent * extent;
+  }
+  if (counts[i] && squared <= MAX_LENGTH * MAX_LENGTH)
+    keys[atomicAdd(total, 1)] = (long long)roots[i] << 32 | i;
 }

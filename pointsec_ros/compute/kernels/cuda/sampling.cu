@@ -10,8 +10,32 @@ extern "C" __global__ void unpack(
   }
 }
 
-// One block for each object, which keeps its candidates in shared memory.
-extern "C" __global__ void farthest_points(
+// Each key's place is the number of lesser ones. They are few, and a sort would take ten launches.
+extern "C" __global__ void order_keys(int count, const long long* keys, const int* total, int* rows) {
+  ITEM;
+  const int used = min(total[0], count);
+  int place = i < used ? 0 : i;
+  if (i < used) {
+    const long long own = keys[i];
+#pragma unroll 16
+    for (int j = 0; j < used; ++j) place += keys[j] < own;
+  }
+  rows[place] = i < used ? (int)(keys[i] & 0xFFFFFFFF) : 0;
+}
+
+extern "C" BY_BLOCK __global__ void place_objects(
+    int count, const int* groups, const int* total, const int* counts, int* objects, int* starts) {
+  const int owner = blockIdx.x;
+  int end[1] = {0};
+  SHARE_OUT(j, min(owner + 1, total[0])) end[0] += counts[groups[j]];
+  sum_over_block(end);
+  if (threadIdx.x) return;
+  starts[owner + 1] = end[0];
+  if (owner < total[0]) objects[groups[owner]] = owner;
+}
+
+// Each object's block keeps its candidates in shared memory.
+extern "C" BY_BLOCK __global__ void farthest_points(
     int count, const float* xyz, const int* members, const int* starts, int size, int* chosen,
     int* distinct) {
   __shared__ float x[CANDIDATES], y[CANDIDATES], z[CANDIDATES], gaps[CANDIDATES];
@@ -26,7 +50,7 @@ extern "C" __global__ void farthest_points(
   }
   __syncthreads();
   int last = 0, found = 0;
-  while (found < size) {
+  while (found < min(size, candidates)) {
     if (thread == 0) chosen[found] = index[last];
     ++found;
     unsigned long long widest = 0;
@@ -45,5 +69,5 @@ extern "C" __global__ void farthest_points(
     last = (int)(widest & 0xFFFFFFFF);
   }
   if (thread == 0) distinct[owner] = found;
-  for (int j = found + thread; j < size; j += BLOCK) chosen[j] = chosen[j % found];
+  for (int j = found + thread; j < size; j += BLOCK) chosen[j] = found ? chosen[j % found] : 0;
 }

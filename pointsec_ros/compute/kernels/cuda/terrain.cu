@@ -1,4 +1,5 @@
-// The twins of cpu/terrain.py, one thread for each point, cell, sector or ring.
+// The twins of cpu/terrain.py, with a thread for each point or cell, and a block for each sector
+// or ring. A block reads its part into shared memory together, since its steps depend on each other.
 
 #define FULL_TURN 6.2831853f
 
@@ -34,10 +35,10 @@ extern "C" __global__ void cell_lows(int count, const float* xyz, float* place, 
 }
 
 extern "C" __global__ void cell_layers(
-    int count, const float* xyz, const float* place, const int* firsts, const float* low,
+    int count, const float* xyz, const float* place, const bool* repeats, const float* low,
     int* layers) {
   ITEM;
-  if (place[2 * i] < 0 || !firsts[i]) return;
+  if (place[2 * i] < 0 || repeats[i]) return;
   const int cell = polar_cell(place + 2 * i);
   const float layer = (xyz[3 * i + 2] - low[cell]) * (1 / LAYER);
   if (layer < LAYERS) atomicAdd(layers + cell * LAYERS + (int)layer, 1);
@@ -47,7 +48,7 @@ extern "C" __global__ void cell_levels(int count, const float* low, const int* l
   ITEM;
   layers += i * LAYERS, cells += i * CELL_FIELDS;
   cells[FOOT] = UNKNOWN;
-  if (!layers[0]) return;
+  if (low[i] == INFINITE) return;
   const float relief = FLAT + FLAT_SLOPE * ring_width(ring_middle(i % RINGS));
   const int thickness = min((int)(relief / LAYER + 0.9f), HEADROOM / 2);
   int window = 0, most = 0, fullest = 0, most_above = 0, sheet = 0, densest = 0, foot = 0, top = 0;
@@ -72,17 +73,29 @@ extern "C" __global__ void cell_levels(int count, const float* low, const int* l
   }
 }
 
-extern "C" __global__ void find_runs(
+struct Sector { float cells[RINGS * CELL_FIELDS], middles[RINGS]; };
+
+__device__ void read_sector(Sector& own, const float* cells) {
+  SHARE_OUT(j, RINGS * CELL_FIELDS) own.cells[j] = cells[blockIdx.x * RINGS * CELL_FIELDS + j];
+  SHARE_OUT(ring, RINGS) own.middles[ring] = ring_middle(ring);
+  __syncthreads();
+}
+
+extern "C" BY_BLOCK __global__ void find_runs(
     int count, const float* low, const float* cells, float* voters, int* wetness) {
-  ITEM;
+  __shared__ Sector own;
+  __shared__ float lows[RINGS];
+  SHARE_OUT(ring, RINGS) lows[ring] = low[blockIdx.x * RINGS + ring];
+  read_sector(own, cells);
+  if (threadIdx.x) return;
   float start = 0, first = 0, reach = 0, last = 0, second_at = 0, second = 0, slope = 0, support = 0;
   float lone = UNKNOWN, lone_at = 0;
   int levels = 0, misses = 0, mirrored = 0;
   for (int ring = 0; ring < RINGS; ++ring) {
-    const float* cell = cells + (i * RINGS + ring) * CELL_FIELDS;
+    const float* cell = own.cells + ring * CELL_FIELDS;
     cell += cell[SUPPORT + 1] > cell[SUPPORT] && cell[LEVEL + 1] < OVERHEAD;
     if (!cell[SUPPORT]) continue;
-    const float distance = ring_middle(ring), height = cell[LEVEL], gap = distance - reach;
+    const float distance = own.middles[ring], height = cell[LEVEL], gap = distance - reach;
     if (height + SIDE_SLOPE * distance < lone + SIDE_SLOPE * lone_at) lone = height, lone_at = distance;
     if (height > OVERHEAD) continue;
     const float slack = RUN_SLACK + (levels < 2 ? RUN_SLOPE : SLACK_GROWTH) * gap;
@@ -93,10 +106,10 @@ extern "C" __global__ void find_runs(
     }
     reach = distance, last = height, ++levels, misses = 0, support += cell[SUPPORT];
     slope = levels > 1 ? (last - first) / (reach - start) : 0;
-    mirrored += low[i * RINGS + ring] < height - MIRRORED - fabsf(slope) * ring_width(distance);
+    mirrored += lows[ring] < height - MIRRORED - fabsf(slope) * ring_width(distance);
     if (!second_at && levels > 2 && reach - start > RUN_LENGTH) second_at = reach, second = last;
   }
-  voters += 6 * i;
+  voters += 6 * blockIdx.x;
   if (second_at) {
     atomicAdd(wetness, levels), atomicAdd(wetness + 1, mirrored);
     const float near = fminf(NEAREST_RUN / start, 1.f);
@@ -114,22 +127,21 @@ __device__ float intercept(const float* voters, int sector) {
   return far[2] ? near[1] - near[0] * (far[1] - near[1]) / (far[0] - near[0]) : NOT_A_NUMBER;
 }
 
-// One block. Its threads share out the sectors, and the first of them fits the plane.
-extern "C" __global__ void fit_base(int count, const float* voters, float* base) {
+extern "C" BY_BLOCK __global__ void fit_base(int count, const float* voters, float* base) {
   __shared__ float cos[SECTORS], sin[SECTORS], standings[SECTORS];
-  for (int sector = threadIdx.x; sector < SECTORS; sector += BLOCK) {
+  SHARE_OUT(sector, SECTORS) {
     const float bearing = (sector + 0.5f) * FULL_TURN / SECTORS;
     cos[sector] = cosf(bearing), sin[sector] = sinf(bearing);
     const float other = intercept(voters, (sector + SECTORS / 2) % SECTORS);
     standings[sector] = fabsf(intercept(voters, sector) - other) < MEETING ? 1 : ONE_SIDED_VOTE;
   }
   __syncthreads();
-  ITEM;
   float middle = NO_GROUND, along_x = 0, along_y = 0;
   for (int turn = 0; turn < BASE_ROUNDS; ++turn) {
     const float scale = BASE_FIT * BASE_ROUNDS / (turn + 1);
-    float total = 0, x = 0, y = 0, z = 0, xx = 0, xy = 0, yy = 0, xz = 0, yz = 0;
-    for (int j = 0; j < 2 * SECTORS; ++j) {
+    float sums[9] = {};
+    auto& [total, x, y, z, xx, xy, yy, xz, yz] = sums;
+    SHARE_OUT(j, 2 * SECTORS) {
       const float u = voters[3 * j] * cos[j / 2], v = voters[3 * j] * sin[j / 2];
       const float height = voters[3 * j + 1], miss = height - middle - along_x * u - along_y * v;
       const float vote = voters[3 * j + 2] * standings[j / 2];
@@ -138,6 +150,7 @@ extern "C" __global__ void fit_base(int count, const float* voters, float* base)
       xx += weight * u * u, xy += weight * u * v, yy += weight * v * v;
       xz += weight * u * height, yz += weight * v * height;
     }
+    sum_over_block(sums);
     if (!total) break;
     x /= total, y /= total, z /= total;
     xx = xx / total - x * x + BASE_STIFFNESS, yy = yy / total - y * y + BASE_STIFFNESS;
@@ -146,77 +159,100 @@ extern "C" __global__ void fit_base(int count, const float* voters, float* base)
     along_y = within_steepest((yz * xx - xz * xy) / (xx * yy - xy * xy));
     middle = z - along_x * x - along_y * y;
   }
-  for (int sector = 0; sector < SECTORS; ++sector)
-    base[sector] = along_x * cos[sector] + along_y * sin[sector];
-  base[SECTORS] = middle;
+  SHARE_OUT(sector, SECTORS) base[sector] = along_x * cos[sector] + along_y * sin[sector];
+  if (threadIdx.x == 0) base[SECTORS] = middle;
 }
 
 __device__ bool is_wet(const int* wetness) { return wetness[1] > WET_SHARE * wetness[0]; }
 
-typedef float Stop[PATH_FIELDS];
+// The CPU's fields of a path, and the level's support.
+struct Stop { float height, doubt, at, slope, last_slope, score, support; int before, rank; };
 
-__device__ void extend_path(Stop* path, int stop, int before, float support, float lean, bool wet) {
-  float *to = path[stop], *from = path[before];
-  const float gap = to[AT] - from[AT];
-  if (gap <= 0) return;
-  float slope = from[SLOPE], miss = to[HEIGHT] - from[HEIGHT] - slope * gap;
-  const float width = ring_width(to[AT]), turned = miss - (from[LAST_SLOPE] - slope) * gap;
-  if (fabsf(turned) < fabsf(miss)) slope = from[LAST_SLOPE], miss = turned;
+// What `to` would be if it were reached from the stop `before`.
+__device__ Stop extended(const Stop* path, Stop to, int before, float lean, bool wet) {
+  const Stop from = path[before];
+  const float gap = to.at - from.at;
+  if (gap <= 0) return to;
+  float slope = from.slope, miss = to.height - from.height - slope * gap;
+  const float width = ring_width(to.at), turned = miss - (from.last_slope - slope) * gap;
+  if (fabsf(turned) < fabsf(miss)) slope = from.last_slope, miss = turned;
   const float slack = SLACK + (before ? SLACK_GROWTH : START_SLACK_GROWTH) * gap
       + fabsf(slope + lean) * width / 2;
-  const float excess = fmaxf(fabsf(miss) - slack, 0.f), earned = support * fminf(width, STRIDE);
+  const float excess = fmaxf(fabsf(miss) - slack, 0.f), earned = to.support * fminf(width, STRIDE);
   const float drop_cost = fminf(DROP_COST * excess, MOST_DROP_COST) * (wet ? WET_DROP_COST : 1);
-  const float cost = miss > 0 ? RISE_COST * excess : drop_cost;
-  const float score = from[SCORE] + earned - cost;
-  if (!(score > to[SCORE] + TIE)) return;
-  to[SCORE] = score, to[BEFORE] = before;
-  to[SLOPE] = within_steepest(slope + miss / (gap + SLOPE_MEMORY));
+  to.score = from.score + earned - (miss > 0 ? RISE_COST * excess : drop_cost), to.before = before;
+  to.slope = within_steepest(slope + miss / (gap + SLOPE_MEMORY));
   const float stretch = slope + miss / gap;
   const bool gradual = before && gap > LEAST_STRETCH && fabsf(stretch) < RUN_SLOPE;
-  to[LAST_SLOPE] = gradual ? stretch : to[SLOPE];
-  const bool behind = before && to[RANK] > from[RANK] + 1;
+  to.last_slope = gradual ? stretch : to.slope;
+  const bool behind = before && to.rank > from.rank + 1;
   const bool hidden = gap > HIDDEN_CELLS * width && (behind || miss < -slack);
-  to[DOUBT] = fmaxf(from[DOUBT] + miss - FORGIVEN * earned, hidden ? HIDDEN_DOUBT : 0.f);
+  to.doubt = fmaxf(from.doubt + miss - FORGIVEN * earned, hidden ? HIDDEN_DOUBT : 0.f);
+  return to;
 }
 
-__device__ int best_path(Stop* path, const float* cells, const float* base, int sector, bool wet) {
-  int stop = 0, best = 0, rank = 0;
-  for (int level = 0; level < 2 * RINGS; ++level) {
-    const float* cell = cells + (sector * RINGS + level / 2) * CELL_FIELDS + level % 2;
-    rank += level % 2 == 0 && cell[FOOT] < UNKNOWN;
-    if (!cell[SUPPORT]) continue;
-    path[++stop][RANK] = rank;
-    path[stop][AT] = ring_middle(level / 2), path[stop][SCORE] = -INFINITE;
-    path[stop][HEIGHT] = cell[LEVEL] - base_at(base, sector, level / 2);
-    const int first = max(stop - LOOK_BACK, 1);
-    for (int row = first - 2; row < stop; ++row) {
-      const int before = row >= first ? row : row == first - 1 ? best : 0;
-      extend_path(path, stop, before, cell[SUPPORT], base[sector], wet);
+// Gives the number of stops, the start included.
+__device__ int list_stops(Stop* path, const Sector& own, float level, float lean) {
+  int stops = 1, rank = 0;
+  path[0] = Stop{};
+  for (int ring = 0; ring < RINGS; ++ring) {
+    const float *cell = own.cells + ring * CELL_FIELDS, at = own.middles[ring];
+    rank += cell[FOOT] < UNKNOWN;
+    for (int slot = 0; slot < 2; ++slot) {
+      const float height = cell[LEVEL + slot] - (level + lean * at), support = cell[SUPPORT + slot];
+      if (support) path[stops++] = Stop{height, 0, at, 0, 0, -INFINITE, support, 0, rank};
     }
-    if (path[stop][SCORE] > path[best][SCORE] + TIE) best = stop;
+  }
+  return stops;
+}
+
+// The ways to a stop are weighed at once, a thread for each, and then chosen among in their order.
+__device__ int best_path(Stop* path, int stops, float lean, bool wet) {
+  __shared__ Stop offers[LOOK_BACK + 2];
+  int best = 0;
+  for (int stop = 1; stop < stops; ++stop) {
+    const int first = max(stop - LOOK_BACK, 1), ways = stop - first + 2, way = threadIdx.x;
+    const int before = way > 1 ? first + way - 2 : way * best;
+    if (way < ways) offers[way] = extended(path, path[stop], before, lean, wet);
+    __syncthreads();
+    if (way == 0) {
+      int chosen = 0;
+      float score = offers[0].score;
+#pragma unroll
+      for (int other = 1; other < LOOK_BACK + 2; ++other)
+        if (other < ways && offers[other].score > score + TIE) chosen = other, score = offers[other].score;
+      path[stop] = offers[chosen];
+    }
+    __syncthreads();
+    if (path[stop].score > path[best].score + TIE) best = stop;
   }
   return best;
 }
 
-extern "C" __global__ void trace_sectors(
-    int count, const float* cells, const float* base, const int* wetness, float* paths,
-    float* profiles) {
-  ITEM;
-  Stop* path = (Stop*)paths + i * STOPS;
-  int inner = best_path(path, cells, base, i, is_wet(wetness)), outer = inner;
-  for (int ring = RINGS - 1; ring >= 0; --ring) {
-    const float distance = ring_middle(ring);
-    while (path[inner][AT] > distance) outer = inner, inner = (int)path[inner][BEFORE];
-    const float beyond = distance - path[inner][AT], slope = path[inner][SLOPE];
+#define PROFILE(field, sector, ring) profiles[((field) * SECTORS + (sector)) * RINGS + (ring)]
+
+extern "C" BY_BLOCK __global__ void trace_sectors(
+    int count, const float* cells, const float* base, const int* wetness, float* profiles) {
+  __shared__ Sector own;
+  __shared__ Stop path[STOPS];
+  __shared__ int stops;
+  const int sector = blockIdx.x;
+  read_sector(own, cells);
+  if (threadIdx.x == 0) stops = list_stops(path, own, base[SECTORS], base[sector]);
+  __syncthreads();
+  const int best = best_path(path, stops, base[sector], is_wet(wetness));
+  SHARE_OUT(ring, RINGS) {
+    int inner = best, outer = best;
+    while (path[inner].at > own.middles[ring]) outer = inner, inner = path[inner].before;
+    const float beyond = own.middles[ring] - path[inner].at, slope = path[inner].slope;
     float rise = slope * beyond / (1 + beyond / (slope > 0 ? RISE_GOES_ON : FALL_GOES_ON));
     float unseen = 2 * beyond;
     if (inner != outer) {
-      const float share = beyond / (path[outer][AT] - path[inner][AT]);
-      rise = share * (path[outer][HEIGHT] - path[inner][HEIGHT]), unseen = beyond * (1 - share);
+      const float share = beyond / (path[outer].at - path[inner].at);
+      rise = share * (path[outer].height - path[inner].height), unseen = beyond * (1 - share);
     }
-    float* profile = profiles + (ring * SECTORS + i) * PROFILE_FIELDS;
-    profile[HEIGHT] = path[inner][HEIGHT] + rise, profile[UNSEEN] = unseen;
-    profile[DOUBT] = path[beyond ? outer : inner][DOUBT];
+    PROFILE(HEIGHT, sector, ring) = path[inner].height + rise, PROFILE(UNSEEN, sector, ring) = unseen;
+    PROFILE(DOUBT, sector, ring) = path[beyond ? outer : inner].doubt;
   }
 }
 
@@ -232,68 +268,77 @@ __device__ bool buries(float low, const int* layers, const float* cell, float he
   return 3 * below >= 2 * above + 9 && (reached || cell[TOP] > height + LEAST_BURIED);
 }
 
-extern "C" __global__ void heed_feet(
+extern "C" BY_BLOCK __global__ void heed_feet(
     int count, const float* low, const int* layers, const float* cells, const float* base,
     const int* wetness, float* profiles) {
-  ITEM;
-  const int stride = SECTORS * PROFILE_FIELDS, dry_rings = is_wet(wetness) ? 0 : RINGS;
-  low += i * RINGS, layers += i * RINGS * LAYERS, cells += i * RINGS * CELL_FIELDS;
-  profiles += i * PROFILE_FIELDS;
+  __shared__ Sector own;
+  __shared__ int counts[RINGS * LAYERS];
+  __shared__ float lows[RINGS], levels[RINGS], heights[RINGS], unseens[RINGS];
+  const int sector = blockIdx.x, dry_rings = is_wet(wetness) ? 0 : RINGS;
+  SHARE_OUT(j, RINGS * LAYERS) counts[j] = layers[sector * RINGS * LAYERS + j];
+  SHARE_OUT(ring, RINGS) {
+    lows[ring] = low[sector * RINGS + ring], levels[ring] = base_at(base, sector, ring);
+    heights[ring] = PROFILE(HEIGHT, sector, ring), unseens[ring] = PROFILE(UNSEEN, sector, ring);
+  }
+  read_sector(own, cells);
   float sunk = 0;
-  for (int ring = 0; ring < dry_rings; ++ring) {
-    float *profile = profiles + ring * stride, *inner = profile - stride;
-    const float *cell = cells + ring * CELL_FIELDS, level = base_at(base, i, ring);
-    const float height = profile[HEIGHT], unseen = profile[UNSEEN];
+  for (int ring = 0; threadIdx.x == 0 && ring < dry_rings; ++ring) {
+    const float *cell = own.cells + ring * CELL_FIELDS, level = levels[ring];
+    const float height = heights[ring], unseen = unseens[ring];
     sunk = fminf(sunk, SINK_SLOPE * unseen);
-    if (unseen && buries(low[ring], layers + ring * LAYERS, cell, level + height - sunk)) {
+    if (unseen && buries(lows[ring], counts + ring * LAYERS, cell, level + height - sunk)) {
       sunk = fminf(level + height - cell[FOOT], SINK_SLOPE * unseen);
-      profile[UNSEEN] = fminf(unseen, FOOT_UNSEEN);
-      if (ring && inner[UNSEEN]) {
-        inner[HEIGHT] = fminf(inner[HEIGHT], height - sunk + MAX_STEP / 2);
-        inner[UNSEEN] = fminf(inner[UNSEEN], 2 * FOOT_UNSEEN);
+      unseens[ring] = fminf(unseen, FOOT_UNSEEN);
+      if (ring && unseens[ring - 1]) {
+        heights[ring - 1] = fminf(heights[ring - 1], height - sunk + MAX_STEP / 2);
+        unseens[ring - 1] = fminf(unseens[ring - 1], 2 * FOOT_UNSEEN);
       }
     }
-    profile[HEIGHT] = height - sunk;
+    heights[ring] = height - sunk;
   }
-  for (int ring = 0; ring < RINGS; ++ring) {
-    float* profile = profiles + ring * stride;
-    float ceiling = profile[HEIGHT] + SIDE_SLOPE * profile[UNSEEN];
+  __syncthreads();
+  SHARE_OUT(ring, RINGS) {
+    float ceiling = heights[ring] + SIDE_SLOPE * unseens[ring];
     for (int near = max(ring - FOOT_REACH, 0); near < min(ring + FOOT_REACH + 1, dry_rings); ++near) {
-      const float foot = cells[near * CELL_FIELDS + FOOT];
-      const float leeway = FOOT_SLOPE * fabsf(ring_middle(near) - ring_middle(ring));
-      if (foot < UNKNOWN) ceiling = fminf(ceiling, foot - base_at(base, i, near) + leeway);
+      const float foot = own.cells[near * CELL_FIELDS + FOOT];
+      const float leeway = FOOT_SLOPE * fabsf(own.middles[near] - own.middles[ring]);
+      if (foot < UNKNOWN) ceiling = fminf(ceiling, foot - levels[near] + leeway);
     }
-    profile[CEILING] = ceiling;
+    PROFILE(HEIGHT, sector, ring) = heights[ring], PROFILE(UNSEEN, sector, ring) = unseens[ring];
+    PROFILE(CEILING, sector, ring) = ceiling;
   }
 }
 
-extern "C" __global__ void blend_rings(
-    int count, float* profiles, const float* base, float* trust, float* surface) {
-  ITEM;
-  profiles += i * SECTORS * PROFILE_FIELDS, trust += i * SECTORS, surface += i * SECTORS;
-  const float arc = ring_middle(i) * FULL_TURN / SECTORS;
-  for (int direction = 1; direction >= -1; direction -= 2) {
-    float ceiling = UNKNOWN;
-    for (int step = -SECTORS / 4; step < SECTORS; ++step) {
-      float* profile = profiles + (direction * step & (SECTORS - 1)) * PROFILE_FIELDS;
-      ceiling = fminf(ceiling + SIDE_SLOPE * arc, profile[CEILING]);
-      if (profile[DOUBT] > MAX_STEP && profile[HEIGHT] > ceiling + MAX_STEP) profile[UNSEEN] = UNKNOWN;
-    }
+// The block's first two threads go round the ring, one in each direction.
+extern "C" BY_BLOCK __global__ void blend_rings(
+    int count, const float* profiles, const float* base, float* surface) {
+  __shared__ float own[PROFILE_FIELDS][SECTORS], heights[2][SECTORS], variances[2][SECTORS];
+  const int ring = blockIdx.x, way = threadIdx.x, direction = 1 - 2 * way;
+  SHARE_OUT(j, PROFILE_FIELDS * SECTORS) own[j / SECTORS][j % SECTORS] = profiles[j * RINGS + ring];
+  __syncthreads();
+  const float arc = ring_middle(ring) * FULL_TURN / SECTORS;
+  float ceiling = UNKNOWN, height = 0, variance = UNKNOWN * UNKNOWN;
+  for (int step = -SECTORS / 4; way < 2 && step < SECTORS; ++step) {
+    const int sector = direction * step & (SECTORS - 1);
+    ceiling = fminf(ceiling + SIDE_SLOPE * arc, own[CEILING][sector]);
+    const bool roof = (own[DOUBT][sector] > MAX_STEP) & (own[HEIGHT][sector] > ceiling + MAX_STEP);
+    if (roof) own[UNSEEN][sector] = UNKNOWN;
   }
-  for (int direction = 1; direction >= -1; direction -= 2) {
-    float height = 0, variance = UNKNOWN * UNKNOWN;
-    for (int step = -SECTORS / 4; step < SECTORS; ++step) {
-      const int sector = direction * step & (SECTORS - 1);
-      const float* profile = profiles + sector * PROFILE_FIELDS;
-      const float error = ROUGHNESS + DRIFT * profile[UNSEEN], own = error * error;
-      variance += SIDE_DRIFT * SIDE_DRIFT * arc;
-      const float gain = variance / (variance + own);
-      height += gain * (profile[HEIGHT] - height), variance = gain * own;
-      if (step >= 0) trust[sector] += 1 / variance, surface[sector] += height / variance;
-    }
+  __syncthreads();
+  for (int step = -SECTORS / 4; way < 2 && step < SECTORS; ++step) {
+    const int sector = direction * step & (SECTORS - 1);
+    const float error = ROUGHNESS + DRIFT * own[UNSEEN][sector];
+    variance += SIDE_DRIFT * SIDE_DRIFT * arc;
+    const float gain = variance / (variance + error * error);
+    height += gain * (own[HEIGHT][sector] - height), variance = gain * error * error;
+    heights[way][sector] = height, variances[way][sector] = variance;
   }
-  for (int sector = 0; sector < SECTORS; ++sector)
-    surface[sector] = surface[sector] / trust[sector] + base_at(base, sector, i);
+  __syncthreads();
+  SHARE_OUT(sector, SECTORS) {
+    const float one = 1 / variances[0][sector], other = 1 / variances[1][sector];
+    const float blend = (heights[0][sector] * one + heights[1][sector] * other) / (one + other);
+    surface[ring * SECTORS + sector] = blend + base_at(base, sector, ring);
+  }
 }
 
 extern "C" __global__ void point_heights(
