@@ -60,7 +60,7 @@ class Own(torch.nn.Module):
 
 
 def test_a_users_exported_model(tmp_path):
-    points, free = torch.randn(2, 50, 3), {0: torch.export.Dim("B"), 1: torch.export.Dim("N")}
+    points, free = torch.randn(2, 50, 3), dict.fromkeys((0, 1), torch.export.Dim.AUTO)
     torch.export.save(
         torch.export.export(Own(), (points,), dynamic_shapes=[free]), tmp_path / "free.pt2"
     )
