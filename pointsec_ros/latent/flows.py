@@ -59,6 +59,11 @@ class PointFlow(nn.Module):
 
     def forward(self, points: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
         """The residuals (B, N, 3), and the log-determinant (B, N) of each."""
+        if can_fuse(points, self.from_x):
+            found = torch.empty(points.shape), torch.empty(points.shape[:2])
+            given = points.contiguous(), self.from_code(codes), self.from_x
+            cpu.launch("flow_points", len(points), *given, *self.coupling.parameters(), *found)
+            return found
         log_scale, shift, context = self._condition(codes)
         x, rest = torch.addcmul(shift, _turned(points), log_scale.exp()).split([1, 2], 1)
         log_stretch, bend = self._couple(x, context)
@@ -77,15 +82,9 @@ class PointFlow(nn.Module):
         return 3 * log_scale.sigmoid(), shift.tanh(), context
 
     def _couple(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        weight, bias = self.coupling.weight, self.coupling.bias[:, None]
-        if can_fuse(x, weight):
-            steering = bias.repeat(len(x), 1, x.shape[2])
-            inputs = x[:, 0].contiguous(), context[..., 0].contiguous(), self.from_x, weight
-            cpu.launch("steer_points", len(x), *inputs, steering)
-        else:
-            hidden = torch.addcmul(context, x, self.from_x[:, None]).relu_()
-            steering = torch.baddbmm(bias, weight.expand(len(x), -1, -1), hidden)
-        log_stretch, bend = steering.tanh().chunk(2, 1)
+        hidden = torch.addcmul(context, x, self.from_x[:, None]).relu_()
+        weight, bias = self.coupling.weight.expand(len(x), -1, -1), self.coupling.bias[:, None]
+        log_stretch, bend = torch.baddbmm(bias, weight, hidden).tanh().chunk(2, 1)
         return 0.5 * log_stretch, 2 * bend
 
 

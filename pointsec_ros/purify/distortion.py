@@ -27,12 +27,11 @@ class Patches:
 
 
 def fit_patches(points: Tensor, near: Tensor, sizes: Sequence[int]) -> Patches:
-    """Over the first few of each point's neighbours `near`, for each of `sizes`."""
+    """Over the first few of each point's neighbours `near`, for each of the rising `sizes`."""
     if points.is_cpu and points.dtype == torch.float32 and not points.requires_grad:
-        fits = points.new_empty((len(sizes), PATCH_FEATURES, len(points)))
-        for k, fit in zip(sizes, fits, strict=True):
-            cpu.launch("fit_planes", len(points), points.contiguous(), near, k, fit)
-        radius, *rest = fits.transpose(0, 1).split([1, 3, 3, 6])
+        fits = points.new_empty((PATCH_FEATURES, len(sizes), len(points)))
+        cpu.launch("fit_planes", len(points), points.contiguous(), near, torch.tensor(sizes), fits)
+        radius, *rest = fits.split_with_sizes([1, 3, 3, 6])
         return Patches(radius[0], *rest)
 
     xyz = points.T.contiguous()

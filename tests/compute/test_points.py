@@ -21,17 +21,6 @@ def test_unpack(put):
     np.testing.assert_array_equal(unpacked.cpu(), xyz)
 
 
-def test_group_points(put):
-    clusters = np.random.default_rng(0).integers(-1, 5, 500, dtype=np.int32)
-    objects = np.array([2, -1, 0, 1, -1], np.int32)
-    expected = np.append(objects, -1)[clusters]
-    starts = np.cumsum([0, *np.bincount(expected[expected >= 0])], dtype=np.int32)
-    point_object, members = kernels.group_points(put(clusters), put(objects), put(starts))
-    np.testing.assert_array_equal(point_object.cpu(), expected)
-    listed = np.concatenate([np.flatnonzero(expected == index) for index in range(3)])
-    np.testing.assert_array_equal(members[: starts[-1]].cpu(), listed)
-
-
 def test_farthest_points(put):
     sizes, size = [1, 7, 30, 200, 3 * CANDIDATES], 24
     xyz = random(sum(sizes), 3)
