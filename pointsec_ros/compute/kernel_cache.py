@@ -3,8 +3,10 @@
 import atexit
 import logging
 import shutil
+import sys
 import tempfile
 from functools import cache
+from importlib import import_module
 
 import numba
 from numba.core import event
@@ -28,6 +30,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 def provide_cache() -> None:
     """Call it before any kernel is defined: Numba refuses to define one that it cannot keep."""
     event.register("numba:compile", _Announcer())
+    _load_without_blas()
     try:
         numba.njit(cache=True)(lambda: None)
     except RuntimeError:
@@ -35,3 +38,13 @@ def provide_cache() -> None:
         numba.config.CACHE_DIR = tempfile.mkdtemp(prefix="pointsec-kernels-")
         atexit.register(shutil.rmtree, numba.config.CACHE_DIR, ignore_errors=True)
         _log.warning("each start compiles the kernels: set NUMBA_CACHE_DIR to a writable folder")
+
+
+def _load_without_blas() -> None:
+    """Numba would load SciPy's, in 0.1 s and 30 MB, only to see if `np.convolve` can use it."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]

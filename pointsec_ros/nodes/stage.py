@@ -14,6 +14,7 @@ from rclpy.qos import QoSProfile
 from pointsec_ros.clouds.cloud_types import LIVOX_TYPES
 from pointsec_ros.clouds.messages import CLASSES, POINT_CLOUD, PROTECTED, TOTALS, TYPES, Wire
 from pointsec_ros.clouds.records import Topic
+from pointsec_ros.compute.allocator import release_start_up_memory
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.dds.diagnosis import Diagnosis
 from pointsec_ros.nodes.dds.ingress import Ingress
@@ -100,6 +101,7 @@ class Stage(Generic[Kind]):
             TYPES.get_msgdef(kind)  # compiles its serialisers
         gc.freeze()  # or each full collection would pause to look through Torch and Numba
         gc.set_threshold(_USUAL_GC_THRESHOLD)  # garbage may now hold sweeps
+        release_start_up_memory()
         Health(self.node, lambda: {**self._counts(), **more_counts()}, subscribe())
         self.log.info("ready, listening to %s", self.input)
         with spinning(self.node) as thread:

@@ -6,7 +6,7 @@ import sys
 import threading
 from importlib import import_module
 
-from pointsec_ros.compute.allocator import collect_garbage_rarely, keep_freed_memory
+from pointsec_ros.compute.allocator import collect_garbage_rarely, keep_freed_memory, share_one_heap
 from pointsec_ros.compute.threads import limit_threads
 from pointsec_ros.errors import PointSecError, interrupted
 
@@ -37,6 +37,7 @@ def main(name: str) -> int:
     # another node stalls them all. Leave a core free; decrypt_node's little work needs only one.
     limit_threads(1 if name == "decrypt_node" else max(1, len(os.sched_getaffinity(0)) - 1))
     keep_freed_memory()
+    share_one_heap()
     collect_garbage_rarely()
     try:
         import_module(f"pointsec_ros.nodes.{name}").main()

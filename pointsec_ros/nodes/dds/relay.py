@@ -12,7 +12,11 @@ from typing import NamedTuple
 
 from rclpy.node import Node
 
-from pointsec_ros.compute.allocator import keep_freed_memory
+from pointsec_ros.compute.allocator import (
+    keep_freed_memory,
+    release_start_up_memory,
+    share_one_heap,
+)
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.nodes.dds.listener import Listener, hear_static_transforms
 from pointsec_ros.nodes.dds.mailbox import Backlog
@@ -53,6 +57,7 @@ def _read(channel: socket.socket, size: int) -> bytes:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keep_freed_memory()
+    share_one_heap()
     task, parent = Task(*json.loads(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))
     with suppress(KeyboardInterrupt, ConnectionError):
         try:
@@ -86,6 +91,7 @@ def _forward(node: Node, task: Task, parent: socket.socket) -> None:
         hear_static_transforms(node, task.transforms, receive)
     Listener(node, task.topic, task.kinds, receive, lose, _DEPTH)
     every(node, 0.5, survey)
+    release_start_up_memory()
     _send(parent, LISTENING, b"")
     with spinning(node) as thread:
         while thread.is_alive() and not select.select([parent], [], [], 0)[0]:  # or hung up

@@ -24,7 +24,8 @@ ENOUGH_UDP_BUFFER = 4 << 20
 STARTING_ENVIRONMENT = dict(os.environ)  # for a child that is to choose its own transport
 
 _HEAR_BY_UDP = "<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>"
-_SMALL_SEGMENT = "<segment_size>1048576"  # a process sends through its own shared memory
+# A process sends through its own shared memory, all of which is resident.
+_LISTENING_SEGMENT, _SEALED_SEGMENT = 1 << 20, 1 << 24
 _LOCAL_PROFILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 _confined = threading.Event()
 
@@ -41,24 +42,33 @@ def stay_on_host(*, only_listens: bool = False) -> None:
     """For a process that publishes clear geometry, or believes what it hears."""
     if clear_is_allowed():
         return face_network(only_listens=only_listens)
-    chosen = os.environ.get(PROFILE_VARIABLES[0]) == HOST_ONLY[PROFILE_VARIABLES[0]]
+    any_driver = not _was_started_confined()
     for name in WIDENING:
         os.environ.pop(name, None)
     os.environ.update(HOST_ONLY)
-    _use_profile("host_only.xml", any_driver=not chosen, only_listens=only_listens)
+    _use_profile(
+        "host_only.xml", _LISTENING_SEGMENT if only_listens else None, any_driver=any_driver
+    )
     _confined.set()
     require_confinable(middleware())
 
 
 def face_network(*, only_listens: bool = False) -> None:
     """For a process that publishes nothing in clear. The user's own profile, if any, stands."""
-    if not any(map(os.environ.get, PROFILE_VARIABLES)) and not any(
+    segment = _LISTENING_SEGMENT if only_listens else _SEALED_SEGMENT
+    if _was_started_confined():
+        _use_profile("host_only.xml", segment, any_driver=False)
+    elif not any(map(os.environ.get, PROFILE_VARIABLES)) and not any(
         map(os.path.exists, _LOCAL_PROFILES)
     ):
-        _use_profile("network.xml", any_driver=True, only_listens=only_listens)
+        _use_profile("network.xml", segment, any_driver=True)
 
 
-def _use_profile(name: str, *, any_driver: bool, only_listens: bool) -> None:
+def _was_started_confined() -> bool:
+    return all(os.environ.get(name) == HOST_ONLY[name] for name in PROFILE_VARIABLES)
+
+
+def _use_profile(name: str, segment: int | None, *, any_driver: bool) -> None:
     """As it is, or as a copy that lasts as long as this process.
 
     A driver on default settings has too little shared memory for a sweep, and loses most that it
@@ -68,8 +78,8 @@ def _use_profile(name: str, *, any_driver: bool, only_listens: bool) -> None:
     text = shipped = path.read_text()
     if any_driver and largest_udp_buffer() >= ENOUGH_UDP_BUFFER:
         text = text.replace("<rtps>", f"<rtps>{_HEAR_BY_UDP}")
-    if only_listens:
-        text = re.sub(r"<segment_size>\d+", _SMALL_SEGMENT, text)
+    if segment:
+        text = re.sub(r"<segment_size>\d+", f"<segment_size>{segment}", text)
     if text != shipped:
         with NamedTemporaryFile("w", prefix="pointsec-", suffix=".xml", delete=False) as copy:
             copy.write(text)
