@@ -1,12 +1,14 @@
 """Parse the command line, run the command, and turn what ends it into a status."""
 
 import argparse
+import atexit
 import logging
 import os
 import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from pointsec_ros.cli.arguments import (
@@ -50,6 +52,8 @@ def _interrupt(*_: object) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments` it takes the process's own, and the process is about to end."""
+    is_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     # argparse would take the value in `--up -z` for an option.
     joined = (
@@ -60,21 +64,33 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(joined, argparse.Namespace(arguments=arguments))
     logging.basicConfig(format="pointsec: %(message)s")
     logging.getLogger("pointsec_ros").setLevel(logging.INFO)
+    keep_freed_memory()
+    return _run_and_end(options) if is_process else _run(options)
+
+
+def _run_and_end(options: argparse.Namespace) -> int:
+    """Only here are signals handled. A program that calls `main` keeps its own."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)  # unfinished output is then removed
-    keep_freed_memory()
-    module, name = options.run
-    if module in _SWEEP_BY_SWEEP:
+    status = 130
+    if options.run[0] in _SWEEP_BY_SWEEP:
         # OpenBLAS reserves memory for each core as it loads, and retries for ever if there is none.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # It runs after all later clean-ups, and spares a tenth of a second of taking Torch apart.
+        atexit.register(lambda: status or os._exit(0))
+    with suppress(KeyboardInterrupt):
+        status = _run(options)
+    return status
+
+
+def _run(options: argparse.Namespace) -> int:
+    module, name = options.run
     try:
         with loading():
             command = getattr(import_module(f"pointsec_ros.cli.{module}"), name)
         status = command(options)
-    except KeyboardInterrupt:
-        interrupted.clear()
-        return 130
+        sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

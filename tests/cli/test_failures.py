@@ -136,3 +136,16 @@ def test_a_refusal_takes_little_memory_and_time(command, name, tmp_path, monkeyp
     else:
         np.lib.format.open_memmap(path, "w+", np.float32, (1 << 25, 4))
     assert "over the limit" in capped([command, "classify", path], DATA=1 << 30, CPU=10)
+
+
+def test_a_program_that_calls_a_command_keeps_its_own_interrupts(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "pointsec_ros.cli.keys.keygen", lambda _: signal.raise_signal(signal.SIGINT)
+    )
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run("keygen", tmp_path / "keys")
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
