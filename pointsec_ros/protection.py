@@ -89,8 +89,7 @@ class Protector:
     def lock(self, sweep: Sweep, room: float = math.inf) -> Box | None:
         if not self.originals:
             return None
-        stride = sweep.cloud.point_step if sweep.cloud is not None else 0
-        return self.publisher.lock_original(sweep.key, sweep.record, stride, room)
+        return self.publisher.lock_original(sweep.key, sweep.record, sweep.cloud, room)
 
     def perceive(self, sweep: Sweep, complain: Complain) -> LatentObjects | None:
         cloud = sweep.cloud

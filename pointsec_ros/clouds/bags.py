@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,6 +40,12 @@ def is_bag_file(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name)) and path.is_file()
 
 
+def with_journals(files: Iterable[Path]) -> set[Path]:
+    """The files, and those that SQLite may keep beside them."""
+    endings = "", "-wal", "-shm", "-journal"
+    return {file.with_name(file.name + ending) for file in files for ending in endings}
+
+
 @dataclass(frozen=True)
 class BagFiles:
     path: Path  # one file, or the folder
@@ -64,8 +70,7 @@ class BagFiles:
 
     def own(self) -> set[Path]:
         """The files whose contents the bag's recording gives."""
-        logs = ("", "-wal", "-shm", "-journal")
-        own = {file.with_name(file.name + ending) for file in self.files for ending in logs}
+        own = with_journals(self.files)
         return own | {self.path / metadata.FILE_NAME} if self.description else own
 
     def missing(self) -> list[str]:

@@ -60,10 +60,15 @@ class Cloud:
 
     @classmethod
     def from_wire(cls, wire: Wire) -> "Cloud":
-        m = deserialise(POINT_CLOUD, wire)
+        message = deserialise(POINT_CLOUD, wire)
+        return cls.of(message, Header.of(message))
+
+    @classmethod
+    def of(cls, m: Any, header: Header) -> "Cloud":
+        """From a PointCloud2 of rclpy or of a bag library."""
         fields = tuple(Field(f.name, f.offset, f.datatype, f.count) for f in m.fields)
         layout = m.height, m.width, fields, m.point_step, m.row_step
-        return cls(Header.of(m), *layout, m.data, m.is_bigendian, m.is_dense)
+        return cls(header, *layout, m.data, m.is_bigendian, m.is_dense)
 
     @classmethod
     def from_records(

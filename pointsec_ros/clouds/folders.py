@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from pointsec_ros.clouds.bags import is_bag_file
+from pointsec_ros.clouds.bags import is_bag_file, with_journals
 from pointsec_ros.clouds.files import natural_order
 from pointsec_ros.clouds.records import FilePiece, Lose
 from pointsec_ros.clouds.staging import DRAFT
@@ -46,9 +46,7 @@ def recordings_in(folder: Path) -> dict[str, Path]:
 
 def loose_files(folder: Path) -> list[Path]:
     """All that a folder of bags holds besides its bags."""
-    bags = set(recordings_in(folder).values())
-    logs = {bag.with_name(bag.name + end) for bag in bags for end in ("-wal", "-shm", "-journal")}
-    return list(files_under(folder, bags | logs))
+    return list(files_under(folder, with_journals(recordings_in(folder).values())))
 
 
 def files_under(

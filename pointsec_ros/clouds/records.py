@@ -9,7 +9,7 @@ from typing import Any
 from pointsec_ros.clouds import qos, ros1
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.cloud_types import decode_cloud, is_cloud_type
-from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES, Wire
+from pointsec_ros.clouds.messages import POINT_CLOUD, Wire, store_of
 from pointsec_ros.errors import CloudError
 
 CDR, ROS1 = "cdr", "ros1"
@@ -236,6 +236,9 @@ def check_numbers(*values: object, within: range = range(1 << 64)) -> None:
 
 
 @cache
-def describe_type(kind: str) -> tuple[str, str]:
-    """The definition and hash of a type that Jazzy or PointSec has."""
-    return TYPES.generate_msgdef(kind, ros_version=2)[0], TYPES.hash_rihs01(kind)
+def describe_type(kind: str) -> tuple[str, str] | None:
+    """The definition and hash of a type, if Jazzy or PointSec has it."""
+    store = store_of(kind)
+    return (
+        (store.generate_msgdef(kind, ros_version=2)[0], store.hash_rihs01(kind)) if store else None
+    )

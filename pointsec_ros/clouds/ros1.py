@@ -11,7 +11,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from pointsec_ros.clouds.messages import TYPES, Wire
+from pointsec_ros.clouds.messages import Wire, all_types
 
 _HEADER = "std_msgs/msg/Header"
 _SYNONYMS = {"byte": "int8", "char": "uint8"}
@@ -40,13 +40,13 @@ def ros2_type(kind: str, definition: str) -> Ros2Type | None:
     keeps its own layout under another name, `PACKAGE_ros1`, so that nothing misreads it.
     """
     with suppress(Exception):  # as does the parser
-        own, name = _typestore(kind, definition), _RENAMED.get(kind, kind)
-        if name not in TYPES.fielddefs:
+        known, own, name = all_types(), _typestore(kind, definition), _RENAMED.get(kind, kind)
+        if name not in known.fielddefs:
             return _described(own, kind, partial(own.ros1_to_cdr, typename=kind))
-        if _layout(own, kind) == _layout(TYPES, name):
-            return _described(TYPES, name, partial(own.ros1_to_cdr, typename=kind))
-        if set(_layout(own, kind)) <= set(_layout(TYPES, name)):
-            return _described(TYPES, name, partial(_migrate, own, kind, name, {}))
+        if _layout(own, kind) == _layout(known, name):
+            return _described(known, name, partial(own.ros1_to_cdr, typename=kind))
+        if set(_layout(own, kind)) <= set(_layout(known, name)):
+            return _described(known, name, partial(_migrate, own, kind, name, {}))
         package, _, rest = kind.partition("/")
         renamed = re.sub(rf"\b{package}/(?!Header\b)", f"{package}_ros1/", definition)
         return ros2_type(f"{package}_ros1/{rest}", renamed)
@@ -54,10 +54,10 @@ def ros2_type(kind: str, definition: str) -> Ros2Type | None:
 
 
 def _typestore(kind: str, definition: str) -> Typestore:
-    store = get_typestore(Stores.EMPTY)
-    shared = {key: value for key, value in TYPES.fielddefs.items() if key.startswith("builtin_")}
+    known, store = all_types(), get_typestore(Stores.EMPTY)
+    shared = {key: value for key, value in known.fielddefs.items() if key.startswith("builtin_")}
     own = get_types_from_msg(definition, kind)
-    store.register(shared | own | {_HEADER: TYPES.fielddefs[_HEADER]})
+    store.register(shared | own | {_HEADER: known.fielddefs[_HEADER]})
     return store
 
 
@@ -86,4 +86,4 @@ def _migrate(own: Typestore, kind: str, name: str, cache: dict[str, object], wir
     from rosbags.convert.converter import migrate_bytes
 
     cdr = own.ros1_to_cdr(wire, kind)
-    return migrate_bytes(own, TYPES, kind, name, cache, cdr, src_is2=True, dst_is2=True)
+    return migrate_bytes(own, all_types(), kind, name, cache, cdr, src_is2=True, dst_is2=True)

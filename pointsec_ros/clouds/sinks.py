@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pointsec_ros.clouds.files import READABLE, WRITABLE, write_file
-from pointsec_ros.clouds.messages import MAX_MESSAGE, TYPES
+from pointsec_ros.clouds.messages import MAX_MESSAGE
 from pointsec_ros.clouds.records import (
     CDR,
     ROS1,
@@ -225,7 +225,7 @@ def _defined(topic: Topic) -> Topic:
         return topic
     if topic.definition.startswith("=" * 80 + "\nIDL: "):  # formats 1 and 2 did not seal the label
         return replace(topic, schema_encoding="ros2idl")
-    if topic.definition or topic.type not in TYPES.fielddefs:
+    if topic.definition or not (described := describe_type(topic.type)):
         return topic
-    definition, type_hash = describe_type(topic.type)
+    definition, type_hash = described
     return replace(topic, definition=definition, type_hash=topic.type_hash or type_hash)

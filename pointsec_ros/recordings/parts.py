@@ -46,7 +46,7 @@ def encode_record(record: Record, number: int | None) -> bytes:
     """`number` is its topic's place in the table of contents."""
     time_ns, publish_ns = record.time_ns, record.publish_ns
     if number is None or number >> 16 or time_ns < 0 or record.file or record.notes:
-        return bytes([_RECORD]) + pack(*pack_original(record, 0))
+        return bytes([_RECORD]) + pack(*pack_original(record))
     if publish_ns is None and not record.sequence:
         return _SHORT_HEAD.pack(_SHORT, number, time_ns) + record.wire
     published = time_ns if publish_ns is None else publish_ns

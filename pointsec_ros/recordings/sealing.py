@@ -8,10 +8,8 @@ from pointsec_ros.clouds.records import Extra, Record, Topic
 from pointsec_ros.clouds.sinks import Write
 from pointsec_ros.recordings import parts
 from pointsec_ros.seal import topics
-from pointsec_ros.seal.streams import Session
+from pointsec_ros.seal.streams import LAST_NS, Session
 from pointsec_ros.seal.topics import Publication
-
-LAST_NS = (1 << 63) - 1
 
 # A block ends at its largest size, or once it is old and large enough to be worth its envelope.
 _LARGEST_BLOCK, _WORTHWHILE_BLOCK, _BLOCK_NS = 1 << 20, 1 << 15, 10**9
@@ -97,7 +95,7 @@ class Sealer:
             self._block, self._size = [], 0
 
     def _seal(self, block: list[bytes], first_ns: int, last_ns: int) -> None:
-        wire = self._stream.seal_block(block, min(first_ns, LAST_NS), min(last_ns, LAST_NS))
+        wire = self._stream.seal_block(block, first_ns, last_ns)
         self._publish(topics.SEALED, topics.SEALED.name, first_ns, wire)
         self._logged[""] = max(self._latest(), min(last_ns, LAST_NS))
 

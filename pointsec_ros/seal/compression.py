@@ -1,6 +1,11 @@
-"""Lossless compression of a message that is mostly records of one size, such as a sweep."""
+"""How a sweep's message lies once it is compressed, and the way back. See docs/format.md.
+
+It needs no Numba, so that `decrypt` starts at once. The way there is in compressor.py.
+"""
 
 import struct
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import zstandard
@@ -9,104 +14,105 @@ from pointsec_ros.arrays import Bytes, Floats, Ints
 from pointsec_ros.clouds.messages import MAX_MESSAGE, Wire
 from pointsec_ros.errors import RefusedError
 
-# The gain comes from coding the bytes, so the search for repeats is kept short.
-_QUICK = zstandard.ZstdCompressionParameters.from_level(1, hash_log=8, min_match=7)
-_LONG_PLANE = 1 << 12  # bytes, from which on a plane repays a code table of its own
+NOTES = struct.Struct("<4sI")  # a skippable zstd frame: its magic and its size
+SKIPPABLE = b"\x50\x2a\x4d\x18"
+MOST_COUNTED = 64  # columns, of which any may count steps
 
-_NOTES = struct.Struct("<4sI")  # a skippable zstd frame: its magic and its size
-_SKIPPABLE = b"\x50\x2a\x4d\x18"
-_SCALES = np.array([1, 100, 255, 1000], np.float32)  # as in intensities, and millimetres
-_SAMPLE, _MOST_WORDS = 32, 64
-_RARE = 64  # at most one word in this many may need a correction
+SIGN = np.int32(-1 << 31)
+NEAREST, FARTHEST = 107 << 23, 147 << 23  # the bits of 2⁻²⁰ and 2²⁰: no subnormal, no NaN
+TURN_BITS, SLOPE_BITS = 24, 23
+_ONE, _HALF_TURN = np.float32(1), 1 << TURN_BITS - 1
+_TURN_STEP, _SLOPE_STEP = np.float32(2.0**-TURN_BITS), np.float32(2.0**-SLOPE_BITS)
 
-
-def compress(wire: Wire, stride: int) -> bytes:
-    """Each word less the one `stride` bytes before it, in planes of bytes: neighbours are alike."""
-    data = np.frombuffer(wire, np.uint8)
-    planes = np.empty_like(data)
-    words, by_byte, end = _views(data, planes, stride)
-    columns = words.T.copy()
-    notes = _to_integers(columns) if words.itemsize == 4 else b""
-    columns[:, 1:] -= columns[:, :-1].copy()
-    folded = columns << 1 ^ columns >> 8 * columns.itemsize - 1  # small either way
-    for byte in range(words.itemsize):
-        np.right_shift(folded, 8 * byte, out=by_byte[:, byte], casting="unsafe")
-    planes[end:] = data[end:]
-    coder = zstandard.ZstdCompressor(compression_params=_QUICK).compressobj(len(planes))
-    pieces = [_NOTES.pack(_SKIPPABLE, len(notes)), notes] if notes else []
-    step = len(words) if len(words) > _LONG_PLANE else max(len(planes), 1)
-    for start in range(0, len(planes), step):
-        pieces.append(coder.compress(planes[start : start + step].data))
-        pieces.append(coder.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
-    return b"".join([*pieces, coder.flush()])
+Real = TypeVar("Real", Floats, np.float32)
 
 
-def expand(packed: Wire, stride: int) -> memoryview:
+def beside_and_range(ahead: Real, turn: Real) -> tuple[Real, Real]:
+    """Of a point so far ahead, seen from above. `turn` counts the tangent of half its bearing.
+
+    IEEE 754 fixes each of these results, where a sine could differ from machine to machine.
+    """
+    tangent = turn * _TURN_STEP
+    square = tangent * tangent
+    share = ahead / (_ONE - square)
+    return (tangent + tangent) * share, (_ONE + square) * share
+
+
+def height(level_range: Real, slope: Real) -> Real:
+    return slope * _SLOPE_STEP * level_range
+
+
+def expand(packed: Wire, description: Mapping[str, Any]) -> memoryview:
+    """`description` has the `stride`, and may have `points` and `rays`."""
+    notes, planes = _inflate(packed)
+    stride, rays = description["stride"], description.get("rays")
+    if "points" in description:
+        (start, count), size = description["points"], 4
+    else:
+        start, count, size = 0, len(planes) // stride, 1 if stride % 4 else 4
+    width = -(-stride // size)
+    columns, rest = _columns(planes, width + 2 * bool(rays), size, count)
+    columns[:width].cumsum(1, columns.dtype, columns[:width])
+    _from_counts(columns, notes)
+    if rays:
+        _from_rays(columns, *rays)
+        beams, rest = rest[:count].cumsum(dtype=np.uint8), rest[count:]
+        if beams.any():
+            columns[:width, beams.argsort(kind="stable")] = columns[:width].copy()
+    message = np.empty(count * stride + len(rest), np.uint8)
+    points = message[start : start + count * stride].reshape(count, stride)
+    if stride % size:
+        points[:] = columns[:width].T.copy().view(np.uint8)[:, :stride]
+    else:
+        points.view(columns.dtype)[:] = columns[:width].T
+    message[:start], message[start + points.size :] = rest[:start], rest[start:]
+    return message.data
+
+
+def _inflate(packed: Wire) -> tuple[Ints, Bytes]:
     notes: Wire = b""
-    if packed[:4] == _SKIPPABLE:
-        start = _NOTES.size + int.from_bytes(packed[4 : _NOTES.size], "little")
-        notes, packed = packed[_NOTES.size : start], packed[start:]
+    if packed[:4] == SKIPPABLE:
+        start = NOTES.size + int.from_bytes(packed[4 : NOTES.size], "little")
+        notes, packed = packed[NOTES.size : start], packed[start:]
     try:
         if not 0 <= zstandard.frame_content_size(packed) <= MAX_MESSAGE:
             raise RefusedError(f"the original is over the limit of {MAX_MESSAGE} bytes")
-        planes = np.frombuffer(zstandard.decompress(packed), np.uint8)
+        return np.frombuffer(notes, "<i4"), np.frombuffer(zstandard.decompress(packed), np.uint8)
     except zstandard.ZstdError:
         raise RefusedError("the message is signed, but its original is malformed") from None
-    data = np.empty_like(planes)
-    words, by_byte, end = _views(data, planes, stride)
-    folded = by_byte[:, -1].astype(f"u{words.itemsize}")
-    for byte in reversed(range(words.itemsize - 1)):
+
+
+def _columns(planes: Bytes, width: int, size: int, count: int) -> tuple[Ints, Bytes]:
+    """The signed words that the first planes hold, and the bytes after those."""
+    by_byte = planes[: width * size * count].reshape(width, size, count)
+    folded = by_byte[:, -1].astype(f"u{size}")
+    for byte in reversed(range(size - 1)):
         folded <<= 8
         folded |= by_byte[:, byte]
-    (folded >> 1 ^ -(folded & 1)).view(words.dtype).cumsum(1, words.dtype, words.T)
-    _from_integers(words.T, np.frombuffer(notes, "<i4"))
-    data[end:] = planes[end:]
-    return data.data
+    signs = folded & 1
+    folded >>= 1
+    folded ^= np.negative(signs, signs)
+    return folded.view(f"<i{size}"), planes[by_byte.size :]
 
 
-def _views(data: Bytes, planes: Bytes, stride: int) -> tuple[Ints, Bytes, int]:
-    """Of the whole records: as (records, words), as (words, bytes, records), and their end."""
-    count, size = len(data) // stride, 1 if stride % 4 else 4
-    end = count * stride
-    words = data[:end].view(f"<i{size}").reshape(count, stride // size)
-    return words, planes[:end].reshape(stride // size, size, count), end
-
-
-@np.errstate(all="ignore")
-def _to_integers(columns: Ints) -> bytes:
-    """Floats that count steps of 1 / scale become those counts. The notes say how to undo it."""
-    notes, count = [], columns.shape[1]
-    if count < _LONG_PLANE:
-        return b""
-    for number, column in enumerate(columns[:_MOST_WORDS]):
-        sample = column[count // 8 :: count // _SAMPLE]  # past the message's header
-        fits = (_as_floats(_as_counts(sample, _SCALES[:, None]), _SCALES[:, None]) == sample).all(1)
-        if not sample.any() or not fits.any():
-            continue
-        scale = _SCALES[fits.argmax()]
-        counts = _as_counts(column, scale)
-        wrong = np.flatnonzero(_as_floats(counts, scale) != column)
-        if len(wrong) * _RARE <= count:
-            notes += [[number, int(scale), len(wrong)], wrong, column[wrong]]
-            column[:] = counts
-    return b"".join(np.array(note, "<i4").tobytes() for note in notes)
-
-
-def _from_integers(columns: Ints, notes: Ints) -> None:
-    for _ in range(_MOST_WORDS):
+def _from_counts(columns: Ints, notes: Ints) -> None:
+    for _ in range(MOST_COUNTED):
         if not len(notes):
             return
         number, scale, wrong = notes[:3].tolist()
         rows, words, notes = np.split(notes[3:], [wrong, 2 * wrong])
-        columns[number] = _as_floats(columns[number], np.float32(max(scale, 1)))
+        columns[number] = (columns[number].astype("<f4") / np.float32(max(scale, 1))).view("<i4")
         columns[number, rows] = words
 
 
-def _as_counts(words: Ints, scale: np.float32 | Floats) -> Ints:
-    counts: Ints = np.rint(words.view("<f4") * scale).astype("<i4")
-    return counts
-
-
-def _as_floats(counts: Ints, scale: np.float32 | Floats) -> Ints:
-    """Their bits. IEEE 754 fixes the result of the division, so every machine gets the same."""
-    return (counts.astype("<f4") / scale).view("<i4")
+def _from_rays(columns: Ints, x: int, y: int, z: int) -> None:
+    ahead, quarter = columns[x], columns[y] >> TURN_BITS
+    turn = (columns[y] & 2 * _HALF_TURN - 1) - _HALF_TURN
+    usable = ahead * ((ahead >= NEAREST) & (ahead < FARTHEST))
+    with np.errstate(all="ignore"):  # only in a malformed message
+        guess, level_range = beside_and_range(usable.view("<f4"), turn.astype("<f4"))
+        columns[z] = height(level_range, columns[z].astype("<f4")).view("<i4") + columns[-1]
+    beside = guess.view("<i4") + columns[-2]
+    swapped = (ahead ^ beside) * (quarter & 1)
+    columns[y] = beside ^ swapped ^ (quarter << 30 & SIGN)
+    columns[x] = ahead ^ swapped ^ (quarter + 1 << 30 & SIGN)

@@ -14,7 +14,6 @@ from pointsec_ros.errors import RefusedError
 MALFORMED = "the message is signed, but its contents are malformed"
 
 _SIZES = struct.Struct("<II")
-_HEADROOM = 1.1
 _STEPS_TO_DOUBLE = 32
 _SETTLED = 600  # messages: a minute of sweeps
 # The length falls once this many messages in a row would all have fitted in this share of it.
@@ -33,8 +32,9 @@ def pack(description: dict[str, Any], body: Wire, padded: Callable[[int], int] =
 class Padder:
     """Pads a stream of messages to one length, which follows only large and lasting changes."""
 
-    def __init__(self, least: int = 0) -> None:
+    def __init__(self, least: int = 0, headroom: float = 1.1, *, coarse: bool = False) -> None:
         self._least = self._length = least
+        self._headroom, self._steps = headroom, 1 if coarse else _STEPS_TO_DOUBLE
         self._recent: deque[int] = deque(maxlen=_SETTLED)
 
     @property
@@ -42,10 +42,12 @@ class Padder:
         return self._recent[-1] if self._recent else 0
 
     def pack(self, description: dict[str, Any], body: Wire, room: float = math.inf) -> bytearray:
-        """Past `room` bytes, it is padded only to the next step."""
-        return pack(
-            description, body, lambda size: max(int(min(self._padded(size), room)), next_step(size))
-        )
+        """Past `room` bytes, it is padded only to the next step, or if `coarse` power of two."""
+
+        def padded(size: int) -> int:
+            return max(int(min(self._padded(size), room)), next_step(size, self._steps))
+
+        return pack(description, body, padded)
 
     def _padded(self, size: int) -> int:
         recent = self._recent
@@ -62,13 +64,13 @@ class Padder:
         return self._length
 
     def _fit(self, size: int) -> int:
-        return max(self._least, next_step(_HEADROOM * size))
+        return max(self._least, next_step(self._headroom * size))
 
 
-def next_step(size: float) -> int:
-    """Rounded up to one of the lengths that a message may have, about 2% apart."""
-    steps = math.ceil(_STEPS_TO_DOUBLE * math.log2(max(size, 1)))
-    return max(math.ceil(2 ** (steps / _STEPS_TO_DOUBLE)), math.ceil(size))
+def next_step(size: float, steps_to_double: int = _STEPS_TO_DOUBLE) -> int:
+    """Rounded up to one of the lengths that a message may have, by default 2% apart."""
+    steps = math.ceil(steps_to_double * math.log2(max(size, 1)))
+    return max(math.ceil(2 ** (steps / steps_to_double)), math.ceil(size))
 
 
 def unpack(packed: memoryview) -> tuple[dict[str, Any], memoryview]:

@@ -181,4 +181,6 @@ def _digest(pieces: Iterable[Wire]) -> bytes:
 
 
 def _protected(header: Header, pieces: Sequence[Wire]) -> Wire:
-    return serialise(PROTECTED, header, envelope=np.frombuffer(b"".join(pieces), np.uint8))
+    """The envelope is the message's last field, so its megabytes need only one copy."""
+    start = serialise(PROTECTED, header, envelope=np.empty(0, np.uint8))[:-4]
+    return b"".join([start, struct.pack("=I", sum(map(len, pieces))), *pieces])

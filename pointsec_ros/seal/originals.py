@@ -1,5 +1,6 @@
 """A record as the description and body of a sweep's first box, and back."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
@@ -13,36 +14,33 @@ from pointsec_ros.clouds.messages import Wire
 from pointsec_ros.clouds.records import Record, SourceFile, Topic
 from pointsec_ros.clouds.staging import scratch_folder
 from pointsec_ros.errors import CloudError
-from pointsec_ros.seal.compression import compress, expand
+from pointsec_ros.seal.compression import expand
 
+Packed = tuple[dict[str, Any], Wire]  # a description and a body
 _OPTIONAL = ("publish_ns", "sequence", "notes")
 
 
-def pack_original(record: Record, stride: int) -> tuple[dict[str, Any], Wire]:
-    """A sweep is compressed, by the `stride` of its points."""
+def pack_original(record: Record, compress: Callable[[Wire], Packed] | None = None) -> Packed:
     description: dict[str, Any] = {"topic": record.topic.as_json(), "time_ns": record.time_ns}
     for name in _OPTIONAL:
         if (value := getattr(record, name)) != getattr(Record, name):
             description[name] = value
-    body = record.wire
-    if 0 < stride <= len(body):
-        description["stride"], body = stride, compress(body, stride)
+    layout, body = compress(record.wire) if compress else ({}, record.wire)
     if record.file:
         content = record.file.content()
         points_at, rest = _without_points(content, record.wire)
         packed = zstandard.compress(rest, 1)
         if points_at is None and len(body) + len(packed) > len(content):
-            body = b""  # both would outgrow the file, so the cloud is read from it again
-            description.pop("stride", None)
+            layout, body = {}, b""  # both would outgrow the file, which gives the cloud again
         description["file"] = {"name": record.file.name, "start": len(body), "points_at": points_at}
         body = b"".join([body, packed])
-    return description, body
+    return description | layout, body
 
 
 def unpack_original(description: dict[str, Any], body: Wire) -> Record:
     file, source = description.get("file"), None
     packed = body[: file["start"]] if file else body
-    wire = expand(packed, description["stride"]) if "stride" in description else packed
+    wire = expand(packed, description) if "stride" in description else packed
     if file:
         content = _with_points(_inflated(body[file["start"] :]), file["points_at"], wire)
         source = SourceFile(file["name"], lambda: content)

@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,9 @@ class ClassesChecker:
         purpose, cells = _OLD_CLASSES if old else _CLASSES, [classes.cell_x, classes.cell_y]
         origin, digest = self._check(purpose, classes, cells)
         if latent is not None:
-            cloud = latent if isinstance(latent, Cloud) else _as_cloud(latent)
+            cloud = (
+                latent if isinstance(latent, Cloud) else Cloud.of(latent, Header.of_signed(latent))
+            )
             if digest != (_old_digest(cloud, classes) if old else _digest(cloud)):
                 raise RefusedError(
                     "the latent cloud is not the one that these classes were signed with"
@@ -86,6 +89,7 @@ def _signed(
     return b"".join(parts)
 
 
+@lru_cache(1024)
 def _sized(text: str) -> bytes:
     return struct.pack("<I", len(text.encode())) + text.encode()
 
@@ -106,11 +110,3 @@ def _old_digest(cloud: Cloud, classes: Any) -> bytes | None:
     if found != usual or len(cloud.data) != len(cloud) * _OLD_POINT_STEP:
         return None
     return hashlib.sha256(bytes(cloud.data)).digest()
-
-
-def _as_cloud(message: Any) -> Cloud:
-    """A PointCloud2 from rclpy or from a bag library."""
-    fields = tuple(Field(f.name, f.offset, f.datatype, f.count) for f in message.fields)
-    layout = message.height, message.width, fields, message.point_step, message.row_step
-    flags = message.is_bigendian, message.is_dense
-    return Cloud(Header.of_signed(message), *layout, message.data, *flags)

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import safetensors.numpy
 
 from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header, Wire, classes_message, serialise
 from pointsec_ros.clouds.records import Record
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.public import Legend, latent_cloud, latent_points
 from pointsec_ros.networks.bundle import Config
 from pointsec_ros.seal import topics
+from pointsec_ros.seal.compressor import Compressor
 from pointsec_ros.seal.contents import Padder
 from pointsec_ros.seal.envelope import Facts, Flag, Kind
 from pointsec_ros.seal.message_keys import OBJECTS, ORIGINAL, Box, MessageKey
@@ -46,14 +49,20 @@ class Publisher:
         self.stream, self._legend, self._disclose = stream, Legend.of(config), disclose
         self._description = {"bundle": bundle_digest, "classes": config.classes}
         self._public_points = _ROAD_LATENT_POINTS if config.metric else config.points
-        self._object_padder = Padder(_OBJECT_ROOM if disclose == "none" else 0)
-        self._original_padder = Padder()
+        # Beside public classes, the length of the objects' box tells nothing more.
+        hidden = disclose == "none"
+        self._object_padder = Padder(_OBJECT_ROOM, coarse=True) if hidden else Padder(headroom=1)
+        self._original_padder, self._compress = Padder(), Compressor()
 
-    def lock_original(self, key: MessageKey, record: Record, stride: int, room: float) -> Box:
+    def lock_original(
+        self, key: MessageKey, record: Record, cloud: Cloud | None, room: float
+    ) -> Box:
         """Padding ends where it would take the message's two boxes past `room` bytes."""
-        description, body = pack_original(record, stride)
-        room -= self._object_padder.last_size
-        return key.lock(ORIGINAL, self._original_padder.pack(description, body, room))
+        compress = None if cloud is None else partial(self._compress, cloud)
+        if self._disclose != "none":  # or this box's length would tell the number of objects
+            room -= self._object_padder.last_size
+        packed = self._original_padder.pack(*pack_original(record, compress), room)
+        return key.lock(ORIGINAL, packed)
 
     def publish(
         self,
@@ -93,7 +102,7 @@ class Publisher:
         shown, arrays = np.s_[order, : self._public_points], objects.arrays
         points = latent_points(arrays["symbols"][shown], objects.components[shown], self._legend)
         latent = latent_cloud(header, points, self._legend)
-        labels = [self._legend.classes[index] for index in arrays["classes"][order]]
+        labels = [*map(self._legend.classes.__getitem__, arrays["classes"][order].tolist())]
         located = order if self._disclose == "position" else order[:0]
         cells = np.floor(objects.places[located].T / CELL).astype(np.int32)
         proof = prove_classes(self.stream.keys.signer, origin, labels, cells, latent)

@@ -12,7 +12,7 @@ from pointsec_ros.seal.keys import VehicleKeys
 from pointsec_ros.seal.message_keys import Box, MessageKey, wrap
 from pointsec_ros.seal.signatures import SOURCE_SIZE, Origin
 
-_LAST_TIME = 2**63 - 1  # MCAP's times are unsigned
+LAST_NS = 2**63 - 1  # that can be signed. MCAP's times are unsigned, and go further
 
 
 def stamped(time_ns: int) -> Header:
@@ -48,7 +48,7 @@ class Stream:
     ) -> tuple[Origin, Wire]:
         """The next `Protected` message. The stream adds its losses to the facts."""
         origin = Origin(self._signer, self.session.id, self.count, time.time_ns(), *self._identity)
-        span = (min(when, _LAST_TIME) for when in (facts.first_ns, facts.last_ns))
+        span = (min(when, LAST_NS) for when in (facts.first_ns, facts.last_ns))
         facts = Facts(facts.kind, facts.flags | self.session.flags, self.lost, *span)
         wraps = wrap(key, origin, self.keys.readers) if key else []
         wire = make_envelope(self.keys.signer, header, origin, facts, boxes, wraps)

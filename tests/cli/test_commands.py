@@ -11,7 +11,7 @@ from rosbags.highlevel import AnyReader
 
 from pointsec_ros import read_clouds
 from pointsec_ros.clouds.cloud import Cloud
-from pointsec_ros.clouds.messages import TYPES, Header
+from pointsec_ros.clouds.messages import Header, all_types
 from pointsec_ros.clouds.records import POINTS, Record, Topic
 from pointsec_ros.clouds.sources import open_recording
 from pointsec_ros.seal import topics
@@ -32,7 +32,7 @@ def contents(path):
 @pytest.fixture(scope="module")
 def bag(write, tmp_path_factory, sweeps):
     """Sweeps, a second LiDAR, a position, and a type that only the bag defines."""
-    text = TYPES.serialize_cdr(TYPES.types[STRING](SECRET), STRING)
+    text = all_types().serialize_cdr(all_types().types[STRING](SECRET), STRING)
     records = [
         Record(Topic("/gps", STRING), 1, text),
         Record(Topic("/packets", "acme/msg/Packet", "string data", "RIHS01_" + "a" * 64), 2, text),

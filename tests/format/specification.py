@@ -86,25 +86,44 @@ def original(packed):
         body, frame = cut(body, file["start"])
         content = zstandard.decompress(frame)
     if "stride" in description:
-        body = expand(body, description["stride"])
+        body = expand(body, description)
     return description, body, content
 
 
-def expand(body, stride):
-    steps = []
+def expand(body, description):
+    steps, stride, rays = [], description["stride"], description.get("rays")
     if body[:4] == bytes.fromhex("502A4D18"):
         _, values, body = cut(body, 8, int.from_bytes(body[4:8], "little"))
         steps = np.frombuffer(values, "<i4").tolist()
     planes = np.frombuffer(zstandard.decompress(body), np.uint8)
-    count, size = len(planes) // stride, 1 if stride % 4 else 4
-    by_byte = planes[: count * stride].reshape(-1, size, count).astype(np.int64)
-    folded = (by_byte << 8 * np.arange(size)[:, None]).sum(1)
-    columns = np.where(folded % 2, -(folded + 1) // 2, folded // 2).cumsum(1).astype(f"<i{size}")
+    start, count = description.get("points", (0, len(planes) // stride))
+    size = 1 if stride % 4 and "points" not in description else 4
+    words = (stride + size - 1) // size
+    by_byte, beams, rest = cut(planes, (words + 2 * bool(rays)) * size * count, count * bool(rays))
+    folded = (by_byte.reshape(-1, size, count).astype(int) << 8 * np.arange(size)[:, None]).sum(1)
+    signed = np.where(folded % 2, -(folded + 1) // 2, folded // 2)
+    columns = signed[:words].cumsum(1).astype(f"<i{size}")
     while steps:
-        (column, scale, _), records, words, steps = cut(steps, 3, steps[2], steps[2])
+        (column, scale, _), records, odd, steps = cut(steps, 3, steps[2], steps[2])
         columns[column] = (columns[column].astype("<f4") / np.float32(scale)).view("<i4")
-        columns[column, records] = words
-    return columns.T.tobytes() + planes[count * stride :].tobytes()
+        columns[column, records] = odd
+    if rays:
+        columns[list(rays)] = points_of(*columns[list(rays)], *signed[words:].astype("i4"))
+        columns = columns[:, (beams.cumsum() % 256).argsort(kind="stable").argsort()]
+    points = columns.T.copy().view("u1")[:, :stride]
+    return rest[:start].tobytes() + points.tobytes() + rest[start:].tobytes()
+
+
+def points_of(ahead, bearing, slope, beside_error, height_error):
+    a = ahead.view("f4")
+    a = np.where((ahead >= 0x35800000) & (ahead < 0x49800000), a, np.float32(0))
+    t = (bearing % 2**24 - 2**23).astype("f4") * np.float32(2**-24)
+    s = a / (1 - t * t)
+    beside = ((t + t) * s).view("i4") + beside_error
+    z = (slope.astype("f4") * np.float32(2**-23) * ((1 + t * t) * s)).view("i4") + height_error
+    back, right = (word ^ np.int32(-(2**31)) for word in (ahead, beside))
+    turned = [(ahead, beside), (right, ahead), (back, right), (beside, back)]
+    return *np.choose(bearing // 2**24, turned), z
 
 
 def objects(e, secret):

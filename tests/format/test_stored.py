@@ -171,3 +171,13 @@ def test_the_cloud_files_of_format_3_come_back(keys, run, tmp_path):
     files = (tmp_path / "files").iterdir()
     assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files} == expected
     assert list(map(len, read_clouds(tmp_path / "bag"))) == [5, 1, 200]
+
+
+def test_a_sweep_that_was_stored_as_rays_comes_back(keys, run, tmp_path):
+    expected = "d29df5a9a4e244581a15b35b21bd67c36c6f8ebf625f2c58e294ca0d08dd273a"
+    (sweep,) = (rest for _, *rest in envelopes(THIRD / "rays.mcap") if rest[0].kind == spec.SWEEP)
+    description, message, _ = original_of(*sweep)
+    assert description["rays"] == [0, 1, 2]
+    assert hashlib.sha256(message).hexdigest() == expected
+    assert run("decrypt", THIRD / "rays.mcap", tmp_path / "a.mcap", "--keys", keys / "reader") == 0
+    notes_of(tmp_path / "a.mcap", SimpleNamespace(original_sha256=expected))

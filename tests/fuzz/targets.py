@@ -177,7 +177,7 @@ def _publish(stream, record):
     arrays["symbols"], arrays["ranges"] = mask(np.ones((1, 4, 3), "f4"), key.mask_key)
     arrays |= flow_arrays(PointFlow(2)) | {"classes": np.int32([1]), "distinct": np.int32([4])}
     objects = MaskedObjects(arrays, np.ones((1, 4), int), np.ones((1, 2)), {"vehicle": 3})
-    original = publisher.lock_original(key, record, CLOUD.point_step, 0)
+    original = publisher.lock_original(key, record, CLOUD, 0)
     return publisher.publish(CLOUD.header, record.time_ns, key, original, objects, room=0)
 
 

@@ -15,7 +15,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from pointsec_ros import read_clouds
-from pointsec_ros.clouds.messages import POINT_CLOUD, TYPES
+from pointsec_ros.clouds.messages import POINT_CLOUD, all_types
 from pointsec_ros.recordings.losses import IncompleteError
 
 NOETIC = get_typestore(Stores.ROS1_NOETIC)
@@ -117,9 +117,9 @@ def test_a_bag_folder_with_all_that_lies_in_it(storage, mcap, protect, decrypt, 
     offered = rosbag2.metadata.parse_qos(dict(mcap.latched("").metadata)["offered_qos_profiles"])
     with rosbag2.Writer(bag, version=9, storage_plugin=plugin) as writer:
         writer.set_custom_data("date", "2024-13-45")
-        writer.add_connection("/empty", STRING, typestore=TYPES)
+        writer.add_connection("/empty", STRING, typestore=all_types())
         notes = writer.add_connection(
-            "/notes", STRING, typestore=TYPES, offered_qos_profiles=offered
+            "/notes", STRING, typestore=all_types(), offered_qos_profiles=offered
         )
         writer.write(notes, 7, b"\0\1\0\0\2\0\0\0a\0")
     beside = {"big.dat": bytes(range(256)) * 9000, "deep/er/.empty": b"", "scan.bin": bytes(16)}
@@ -162,7 +162,7 @@ def ros1(mcap, protect, tmp_path_factory):
         77, NOETIC.types["builtin_interfaces/msg/Time"](1, 2), "f"
     )
     ranged = NOETIC.serialize_ros1(NOETIC.types[RANGE](header, 1, 0.5, 0.25, 4, 2.5), RANGE)
-    cloud = b"\x09\0\0\0" + TYPES.cdr_to_ros1(mcap.sweep("", 1).data, POINT_CLOUD)[4:]
+    cloud = b"\x09\0\0\0" + all_types().cdr_to_ros1(mcap.sweep("", 1).data, POINT_CLOUD)[4:]
     odd = {"msgdef": "float64 x\nfloat64 colour", "md5sum": "a" * 32}
     with rosbag1.Writer(folder / "a.bag") as writer:
         for topic, kind, data, options in (
@@ -227,7 +227,7 @@ def test_a_folder_of_clouds_and_one_cut_file(protect, decrypt, sweeps, tmp_path,
 
 def test_a_file_that_is_smaller_than_its_cloud(protect, decrypt, sweeps, tmp_path, monkeypatch):
     np.savez_compressed(source := tmp_path / "a.npz", xyz=np.int16(sweeps[0].xyz * 100), scale=0.01)
-    protected = protect(source, tmp_path / "p.mcap", disclose="none")
+    protected = protect(source, tmp_path / "p.mcap")
     assert protected.stat().st_size < source.stat().st_size + 100_000  # which its objects take
     assert decrypt(protected, tmp_path / "bag") == 0
     assert next(read_clouds(tmp_path / "bag")).to_wire() == next(read_clouds(source)).to_wire()
@@ -260,7 +260,7 @@ def test_objects_only_gives_the_other_topics_back(options, drive, mcap, protect,
 
 def test_the_mount_comes_from_tf_static(mcap, run, keys, sweeps, tmp_path, capsys):
     """Of a sensor that hangs upside down, in a bag that logs the transform after the sweep."""
-    types = TYPES.types
+    types = all_types().types
     header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](0, 0), "base_link")
     pose = (
         types["geometry_msgs/msg/Vector3"](0, 0, 2),
@@ -271,7 +271,9 @@ def test_the_mount_comes_from_tf_static(mcap, run, keys, sweeps, tmp_path, capsy
     )
     kind = "tf2_msgs/msg/TFMessage"
     static = mcap.Channel("/tf_static", (kind, "ros2msg", b""))
-    transform = mcap.Message(static, 2, bytes(TYPES.serialize_cdr(types[kind]([mount]), kind)))
+    transform = mcap.Message(
+        static, 2, bytes(all_types().serialize_cdr(types[kind]([mount]), kind))
+    )
     sweep = mcap.sweep("/points", 1, sweeps[0].xyz * np.float32([1, -1, -1]))
     bag = mcap.write(tmp_path / "a.mcap", [sweep, transform])
     assert run("protect", bag, tmp_path / "p", "--keys", keys / "vehicle") == 0
@@ -314,7 +316,7 @@ def test_clouds_of_noise_cost_about_their_size(counts, mcap, protect, tmp_path):
 
 def test_real_bags(shared_data, protect, decrypt, tmp_path):
     def messages(path):
-        with AnyReader([path], default_typestore=TYPES) as bag:
+        with AnyReader([path], default_typestore=all_types()) as bag:
             return sorted((c.topic, time, bytes(data)) for c, time, data in bag.messages())
 
     for name in (

@@ -12,7 +12,7 @@ from pointsec_ros.clouds.records import Record
 from pointsec_ros.latent.mask import from_gaussian
 from pointsec_ros.latent.mixture import component_means
 from pointsec_ros.latent.public import LatentReader
-from pointsec_ros.protection import Protector
+from pointsec_ros.protection import Protector, Sweep
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.restoration import Restoration
 
@@ -58,6 +58,23 @@ def test_disclose_none_and_position(vehicle, sweeps):
     assert list(twin(record)) == [topics.PROTECTED]
     with pytest.raises(PointSecError, match="disclose must be"):
         Protector(vehicle, twin.perceiver, "all")
+
+
+def test_with_no_room_to_pad_no_length_tells_how_many_objects_are_undisclosed(
+    vehicle, reader, perceiver, sweeps
+):
+    sweep, found = Sweep.read(Record.of(sweeps[0]), print), perceiver.encode(sweeps[0])
+
+    def lengths(count):
+        protect = Protector(vehicle, perceiver, "none")
+        rows = {name: value[:count] for name, value in vars(found).items() if name != "frame"}
+        for room in (300_000, 300_000, 420_000):
+            locked = protect.lock(sweep, room)
+            published = protect.publish(sweep, locked, replace(found, **rows), room=room)
+            boxes = Restoration(reader, published[topics.PROTECTED]).envelope.boxes
+            yield [len(box.ciphertext) for box in boxes]
+
+    assert list(lengths(32)) == list(lengths(40))
 
 
 def test_an_emptied_street_has_the_same_length_and_still_opens(

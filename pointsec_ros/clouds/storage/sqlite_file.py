@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pointsec_ros.clouds.messages import MAX_MESSAGE, TYPES
+from pointsec_ros.clouds.messages import MAX_MESSAGE, store_of
 from pointsec_ros.clouds.records import Lose, Metadata, Topic
 from pointsec_ros.clouds.storage.common import Message, Storage, as_text, ignore, unnamed_topic
 from pointsec_ros.clouds.storage.metadata import embedded
@@ -113,7 +113,7 @@ class _Reader:
         topics = {}
         for row in self._table("topics"):
             schema = schemas.get(row["type"], {})
-            known = "ros2msg" if row["type"] in TYPES.fielddefs else ""
+            known = "ros2msg" if not schema and store_of(row["type"]) else ""
             topics[int(row["id"])] = Topic(
                 str(row["name"]),
                 str(row["type"]),
