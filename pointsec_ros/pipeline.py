@@ -15,7 +15,7 @@ from pointsec_ros.clouds.cloud import Cloud, check_limits
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.allocator import keep_freed_memory
-from pointsec_ros.compute.devices import download, surviving_full_memory, upload
+from pointsec_ros.compute.devices import download, lend, surviving_full_memory, upload
 from pointsec_ros.compute.start_up import Readings, Workload, start_up
 from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.errors import CloudError
@@ -162,7 +162,9 @@ class Perceiver:
             xyz = upload(frame.enter(cloud.coordinates(np.float64)), device)
         else:
             data, step, offsets = cloud.float_records()
-            xyz = kernels.unpack(upload(data, device), len(cloud), step, offsets)
+            xyz = kernels.unpack(
+                lend(np.ascontiguousarray(data), device), len(cloud), step, offsets
+            )
         return self._body.blank(xyz, frame) if self._body else xyz, frame
 
     def find_ground(self, xyz: Tensor) -> Ground:

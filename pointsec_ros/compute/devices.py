@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,14 @@ def upload(array: NDArray[Any], device: torch.device) -> Tensor:
     staging = torch.empty(array.shape, dtype=dtype, pin_memory=device.type == "cuda")
     staging.numpy()[...] = array
     return staging.to(device, non_blocking=True)
+
+
+def lend(array: NDArray[Any], device: torch.device) -> Tensor:
+    """As `upload`, of a contiguous array that will only be read. The CPU then needs no copy."""
+    if device.type != "cpu":
+        return upload(array, device)
+    writable = array.__array_interface__ | {"data": (array.ctypes.data, False)}  # or Torch warns
+    return torch.from_numpy(np.asarray(SimpleNamespace(__array_interface__=writable, owner=array)))
 
 
 def download(tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:

@@ -12,6 +12,7 @@ from pointsec_ros.scene.static_transforms import BODY, StaticTransforms
 from pointsec_ros.scene.upright import LEVEL, Z, judge, shows_ground
 
 AUTO, MIDDLE = "auto", "middle"
+_XYZ = "three numbers x,y,z"
 SAMPLE = 1024  # points that are looked at
 _AXES = {
     f"{sign}{name}": np.eye(3)[axis] * int(f"{sign}1")
@@ -21,6 +22,7 @@ _AXES = {
 _OFF_CENTRE, _FAR = 25.0, 2000.0  # metres
 _WIDEST, _WIDEST_CENTIMETRES = 100.0, 2000.0  # half of a sweep lies this close to its middle
 _WIDEST_OBJECT, _LONG_VIEW, _NARROW = 6.0, 70.0, 0.3  # metres, metres and radians
+_UNTURNED = np.eye(3)
 _COARSEST = 0.02  # metres between neighbouring float32 values
 
 
@@ -47,9 +49,9 @@ class Mount:
     def __init__(self, up: str = AUTO, origin: str = AUTO) -> None:
         self._up, self._origin, self._middle = _AXES.get(up), None, origin == MIDDLE
         if self._up is None and up != AUTO:
-            self._up = _vector("up", up, ", ".join(_AXES))
+            self._up = numbers("up", up, f"{', '.join(_AXES)} or {_XYZ}")
         if origin not in (AUTO, MIDDLE):
-            self._origin = _vector("origin", origin, MIDDLE)
+            self._origin = numbers("origin", origin, f"{MIDDLE} or {_XYZ}")
         if self._up is not None and not self._up.any():
             raise PointSecError("up must be a direction, not 0,0,0")
         self.transforms = StaticTransforms()
@@ -59,13 +61,14 @@ class Mount:
         """From some usable points, in their own precision. None if they need no change."""
         if not len(sample):
             return None
-        middle = _median(sample.T)
+        columns = np.ascontiguousarray(sample.T)  # NumPy is slow along rows of three
+        middle = _median(columns)
         if sample.dtype.itemsize < 8 and (step := np.spacing(np.abs(middle).max())) > _COARSEST:
             raise FrameError(
                 f"the cloud is in map coordinates, which float32 rounds to {step:.2g} m: publish "
                 "it in the sensor's frame, or as float64 and set origin to middle"
             )
-        centred = (sample - middle).clip(-1e4, 1e4).astype(np.float32)
+        centred = (columns - middle[:, None]).clip(-1e4, 1e4).astype(np.float32, copy=False).T
         origin = middle.astype(float) if self._middle else self._origin
         spread = float(_median(_extents(centred)))
         self._check_unit(spread)
@@ -98,7 +101,10 @@ class Mount:
         turn = _upright(expected)
         if expected is not Z:
             centred = product(centred, turn.T.astype(np.float32))
-        verdict, declared = judge(centred, turn @ sensor), bool(BODY.search(source))
+        verdict, declared = (
+            judge(centred, tuple((turn @ sensor).tolist())),
+            bool(BODY.search(source)),
+        )
         doubt = ""
         if verdict.rival is not None:
             cause, value = _name(verdict.rival @ turn)
@@ -124,13 +130,14 @@ class Mount:
         self._doubts[subject] = text[:20]  # its kind, without the figures
 
 
-def _vector(name: str, text: str, others: str) -> Floats:
+def numbers(name: str, text: str, others: str, count: int = 3) -> Floats:
+    """A parameter's comma-separated value. `others` says, in words, what it may be."""
     try:
         vector = np.array(text.strip("[]()").split(","), float)
     except ValueError:
         vector = np.empty(0)
-    if vector.shape != (3,) or not np.isfinite(vector).all():
-        raise PointSecError(f"{name} must be auto, {others} or three numbers x,y,z, not '{text}'")
+    if vector.shape != (count,) or not np.isfinite(vector).all():
+        raise PointSecError(f"{name} must be auto, {others}, not '{text}'")
     return vector
 
 
@@ -168,7 +175,7 @@ def _name(up: Floats) -> tuple[str, str]:
 def _upright(up: Floats) -> Floats:
     """The least turn that takes `up` to z; or half a turn about x, for an upside-down mount."""
     if up[2] > 0 == up[0] == up[1]:
-        return np.eye(3)
+        return _UNTURNED.copy()
     up = up / np.linalg.norm(up)
     half = np.diag([1.0, -1, -1]) if up[2] < -0.5 else np.eye(3)
     x, y, z = half @ up

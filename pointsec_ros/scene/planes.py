@@ -1,42 +1,42 @@
 """Wide, flat surfaces in a sample of points that may lie any way up."""
 
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numba import njit
 
 from pointsec_ros.arrays import Bools, Floats, Ints
-from pointsec_ros.compute.kernel_cache import provide_cache
-
-provide_cache()
+from pointsec_ros.compute.kernels.cpu.common import helper
 
 _LEAST_SHARE, _LEAST_POINTS = 0.012, 12
 _THICKNESS, _FRINGE, _DEPTH = 0.12, 0.5, 1.0  # metres: on a plane, just off it, and well off it
 _LEAST_SPREAD = 0.8  # metres, as a standard deviation: more than the side of a vehicle
 _KEPT = 10  # one in so many of each group's planes is looked at closely
 
+Point = tuple[float, float, float]
 
-@dataclass(frozen=True)
-class Surface:
-    normal: Floats
+
+class Surface(NamedTuple):
+    x: float  # its normal
+    y: float
+    z: float
     offset: float  # of the origin, along the normal
     share: float  # of the points
     before: float  # the share that lies well off it, on the normal's side
     behind: float
     spread: float  # in its narrower direction
 
-    def heights(self, points: Floats) -> Floats:
-        return points @ self.normal + self.offset
+    @property
+    def normal(self) -> Floats:
+        return np.array(self[:3])
+
+    def height(self, point: Point) -> float:
+        return self.x * point[0] + self.y * point[1] + self.z * point[2] + self.offset
 
     def holds(self, points: Floats) -> Bools:
-        return np.abs(self.heights(points)) < _THICKNESS
-
-    def reversed(self) -> "Surface":
-        return Surface(
-            -self.normal, -self.offset, self.share, self.behind, self.before, self.spread
-        )
+        return np.abs(points @ self.normal + self.offset) < _THICKNESS
 
 
 def find_surfaces(
@@ -46,25 +46,10 @@ def find_surfaces(
 
     Planes whose normal has less than `least_z` along z are passed over.
     """
-    corners = [group[(_draws(draws) * len(group)).astype(int)] for group in groups]
-    columns = np.ascontiguousarray(points.T)
-    planes, counts = _planes(columns, np.hstack(corners), least_z)
-    rows = np.argsort(-counts.reshape(-1, draws), 1, kind="stable")[:, : draws // _KEPT]
-    rows = (rows + draws * np.arange(len(groups))[:, None]).ravel()
-    rows = rows[counts[rows] >= max(_LEAST_SHARE * len(points), _LEAST_POINTS)]
-    rows = rows[np.argsort(-counts[rows], kind="stable")]
-    sides, means, covariances = _survey(columns, planes[rows])
-    variances, axes = np.linalg.eigh(covariances)
-    normals = axes[:, :, 0] * np.sign((axes[:, :, 0] * planes[rows, :3]).sum(1, keepdims=True))
-    offsets, spreads = -(normals * means).sum(1), np.sqrt(variances[:, 1].clip(0))
-    found = [
-        Surface(normal, offset, on, before, behind, spread)
-        for normal, offset, (on, fringes, before, behind), spread in zip(
-            normals, offsets.tolist(), sides.tolist(), spreads.tolist(), strict=True
-        )
-        if on > fringes and spread > _LEAST_SPREAD
-    ]
-    return [face for surface in found for face in (surface, surface.reversed())]
+    sizes, columns = np.array([len(group) for group in groups]), np.ascontiguousarray(points.T)
+    pool = np.ascontiguousarray(np.concatenate(groups))
+    table = _surfaces(columns, pool, sizes, _draws(draws), least_z)
+    return list(map(Surface._make, table.tolist()))
 
 
 def product(left: Floats, right: Floats) -> Floats:
@@ -72,56 +57,113 @@ def product(left: Floats, right: Floats) -> Floats:
     return (torch.from_numpy(left) @ torch.from_numpy(right)).numpy()
 
 
-@njit(cache=True, fastmath=True)
-def _planes(columns: Floats, corners: Floats, least_z: float) -> tuple[Floats, Ints]:
-    """Each triple's normal and offset, and how many points lie on its plane."""
-    planes, counts = (
-        np.zeros((corners.shape[1], 4), np.float32),
-        np.zeros(corners.shape[1], np.int32),
-    )
-    for i in range(len(planes)):
-        x, y, z = corners[0, i, 0], corners[0, i, 1], corners[0, i, 2]
-        ux, uy, uz = corners[1, i, 0] - x, corners[1, i, 1] - y, corners[1, i, 2] - z
-        vx, vy, vz = corners[2, i, 0] - x, corners[2, i, 1] - y, corners[2, i, 2] - z
-        a, b, c = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        length = np.sqrt(a * a + b * b + c * c)
-        if length < 1e-6 or abs(c) < least_z * length:
-            continue
-        a, b, c = a / length, b / length, c / length
-        offset, count = -(a * x + b * y + c * z), 0
-        for j in range(columns.shape[1]):
-            height = a * columns[0, j] + b * columns[1, j] + c * columns[2, j] + offset
-            count += abs(height) < np.float32(_THICKNESS)
-        planes[i, 0], planes[i, 1], planes[i, 2], planes[i, 3], counts[i] = a, b, c, offset, count
-    return planes, counts
+@njit(cache=True, nogil=True)
+def _surfaces(columns: Floats, pool: Floats, sizes: Ints, draws: Floats, least_z: float) -> Floats:
+    """The rows of `Surface`. The groups lie one after the other in `pool`."""
+    tried, first = draws.shape[1], 0
+    planes, counts = np.zeros((len(sizes) * tried, 4), np.float32), np.zeros(len(sizes) * tried)
+    kept = np.zeros(len(counts))
+    for group, size in enumerate(sizes):
+        for i in range(tried):
+            a, b = pool[first + int(draws[0, i] * size)], pool[first + int(draws[1, i] * size)]
+            c = pool[first + int(draws[2, i] * size)]
+            counts[group * tried + i] = _plane(columns, a, b, c, least_z, planes[group * tried + i])
+        for _ in range(tried // _KEPT):
+            best = group * tried + _fullest(counts[group * tried : (group + 1) * tried])
+            kept[best], counts[best] = counts[best], -1
+        first += size
+    table, found = np.zeros((2 * len(sizes) * (tried // _KEPT), 8)), 0
+    for _ in range(len(table) // 2):
+        best = _fullest(kept)
+        if kept[best] < max(_LEAST_SHARE * columns.shape[1], _LEAST_POINTS):
+            break
+        kept[best] = 0
+        found += 2 * _survey(columns, planes[best], table[found], table[found + 1])
+    return table[:found]
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
-def _survey(columns: Floats, planes: Floats) -> tuple[Floats, Floats, Floats]:
-    """The shares on, just off, before and behind each plane, and the moments of those on it.
+@helper
+def _fullest(counts: Floats) -> int:
+    best = 0
+    for i in range(len(counts)):
+        best = i if counts[i] > counts[best] else best
+    return best
+
+
+@njit(fastmath=True)
+def _plane(columns: Floats, p: Floats, q: Floats, r: Floats, least_z: float, plane: Floats) -> int:
+    """Fills in the normal and offset of a triple, and gives how many points lie on its plane."""
+    ux, uy, uz = q[0] - p[0], q[1] - p[1], q[2] - p[2]
+    vx, vy, vz = r[0] - p[0], r[1] - p[1], r[2] - p[2]
+    a, b, c = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+    length = np.sqrt(a * a + b * b + c * c)
+    if length < 1e-6 or abs(c) < least_z * length:
+        return 0
+    a, b, c = a / length, b / length, c / length
+    offset, count = -(a * p[0] + b * p[1] + c * p[2]), np.float32(0)
+    for j in range(columns.shape[1]):
+        height = a * columns[0, j] + b * columns[1, j] + c * columns[2, j] + offset
+        count += np.float32(abs(height) < np.float32(_THICKNESS))
+    plane[0], plane[1], plane[2], plane[3] = a, b, c, offset
+    return int(count)
+
+
+@njit(error_model="numpy", fastmath=True)
+def _survey(columns: Floats, plane: Floats, face: Floats, back: Floats) -> bool:
+    """Fits both faces to the points on the plane, and says whether they are a wide surface.
 
     A slice through walls or bushes holds fewer points than lie just off it.
     """
-    count = len(planes)
-    sides, means, covariances = np.zeros((count, 4)), np.zeros((count, 3)), np.zeros((count, 3, 3))
-    for i in range(count):
-        a, b, c, offset = planes[i, 0], planes[i, 1], planes[i, 2], planes[i, 3]
-        on = near = before = behind = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
-        for j in range(columns.shape[1]):
-            u, v, w = columns[0, j], columns[1, j], columns[2, j]
-            height = a * u + b * v + c * w + offset
-            held = np.float64(abs(height) < _THICKNESS)
-            on, near = on + held, near + (abs(height) < _FRINGE)
-            before, behind = before + (height > _DEPTH), behind + (height < -_DEPTH)
-            x, y, z = x + held * u, y + held * v, z + held * w
-            xx, yy, zz = xx + held * u * u, yy + held * v * v, zz + held * w * w
-            xy, xz, yz = xy + held * u * v, xz + held * u * w, yz + held * v * w
-        sides[i], on = (on, near - on, before, behind), max(on, 1.0)
-        means[i] = x, y, z = x / on, y / on, z / on
-        covariances[i, 0, 0] = xx / on - x * x  # eigh reads the lower triangle
-        covariances[i, 1, 0], covariances[i, 1, 1] = xy / on - x * y, yy / on - y * y
-        covariances[i, 2] = xz / on - x * z, yz / on - y * z, zz / on - z * z
-    return sides / columns.shape[1], means, covariances
+    a, b, c, offset = plane[0], plane[1], plane[2], plane[3]
+    on = near = before = behind = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
+    for j in range(columns.shape[1]):
+        u, v, w = columns[0, j], columns[1, j], columns[2, j]
+        height = a * u + b * v + c * w + offset
+        held = np.float64(abs(height) < _THICKNESS)
+        on, near = on + held, near + (abs(height) < _FRINGE)
+        before, behind = before + (height > _DEPTH), behind + (height < -_DEPTH)
+        x, y, z = x + held * u, y + held * v, z + held * w
+        xx, yy, zz = xx + held * u * u, yy + held * v * v, zz + held * w * w
+        xy, xz, yz = xy + held * u * v, xz + held * u * w, yz + held * v * w
+    if 2 * on <= near:
+        return False
+    x, y, z, total = x / on, y / on, z / on, columns.shape[1]
+    diagonal = xx / on - x * x, yy / on - y * y, zz / on - z * z
+    variance, u, v, w = _flattest(
+        diagonal, xy / on - x * y, yz / on - y * z, xz / on - x * z, plane
+    )
+    for row, sign in ((face, 1), (back, -1)):
+        row[0], row[1], row[2], row[3] = (
+            sign * u,
+            sign * v,
+            sign * w,
+            -sign * (u * x + v * y + w * z),
+        )
+        row[4], row[7] = on / total, np.sqrt(max(variance, 0))
+    face[5] = back[6] = before / total
+    face[6] = back[5] = behind / total
+    return face[7] > _LEAST_SPREAD
+
+
+@helper
+def _flattest(
+    diagonal: Point, xy: float, yz: float, xz: float, guess: Floats
+) -> tuple[float, float, float, float]:
+    """A covariance's middle eigenvalue, and its least axis on the side of a close `guess`.
+
+    The axis is the greatest of the adjugate. On a wide surface each product gains two digits.
+    """
+    xx, yy, zz = diagonal
+    aa, bb, cc = yy * zz - yz * yz, zz * xx - xz * xz, xx * yy - xy * xy
+    ab, bc, ca = yz * xz - xy * zz, xz * xy - yz * xx, xy * yz - xz * yy
+    u, v, w, greater = float(guess[0]), float(guess[1]), float(guess[2]), 0.0
+    for _ in range(6):
+        u, v, w = aa * u + ab * v + ca * w, ab * u + bb * v + bc * w, ca * u + bc * v + cc * w
+        greater = max(np.sqrt(u * u + v * v + w * w), 1e-30)  # the other eigenvalues' product
+        u, v, w = u / greater, v / greater, w / greater
+    least = xx * u * u + yy * v * v + zz * w * w + 2 * (xy * u * v + yz * v * w + xz * u * w)
+    half = (xx + yy + zz - least) / 2
+    return half - np.sqrt(max(half * half - greater, 0)), u, v, w
 
 
 @cache
