@@ -21,9 +21,9 @@ from pointsec_ros.offline.evaluation.robustness.road import (
 )
 from pointsec_ros.offline.evaluation.robustness.run import draw_attacks, robustness_tables
 from pointsec_ros.offline.evaluation.robustness.study import Study
-from pointsec_ros.offline.evaluation.rough_roads import rough_road_table
+from pointsec_ros.offline.evaluation.rough_roads import RoughRoads
 from pointsec_ros.offline.evaluation.tables import Table, report
-from pointsec_ros.offline.evaluation.tracking import tracking_tables
+from pointsec_ros.offline.evaluation.tracking import TrackingScores
 from pointsec_ros.offline.victims.catalogue import load_victim
 
 _OTHER_CLASSES = "the model was trained on other classes: 'pointsec train' one on this set"
@@ -39,10 +39,8 @@ def _road_tables(options: Namespace) -> Iterator[Table]:
     perceive, objects = perceiver(options), road_objects(options.data, "test")
     if road_classes(options.data) != perceive.model.config.classes:
         raise PointSecError(_OTHER_CLASSES)
-    tables = list(sweep_tables(perceive, read_sweeps(options.data, "test")))
-    tables += tracking_tables(perceive, read_sweeps(options.data, "test"))
-    if (rough := rough_road_table(perceive, read_sweeps(options.data, "test"))).rows:
-        tables.append(rough)
+    scorers = TrackingScores(perceive.model.classes), RoughRoads(perceive)
+    tables = list(sweep_tables(perceive, read_sweeps(options.data, "test"), *scorers))
     if objects.examples:
         tables.append(object_table("Test objects, after purification (%)", perceive.model, objects))
         tables += neighbour_tables(perceive, objects)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pointsec_ros.arrays import Floats
 from pointsec_ros.errors import PointSecError
-from pointsec_ros.scene.mount import AUTO, Frame
+from pointsec_ros.scene.mount import AUTO, Frame, numbers
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,8 @@ class Body:
 def own_body(text: str) -> Body | None:
     if text == AUTO:
         return None
-    try:
-        corners = np.array(text.strip("[]()").split(","), float).reshape(2, 3)
-    except ValueError:
-        corners = np.zeros((2, 3))
+    wanted = "or a box's lowest and highest corner x,y,z,x,y,z"
+    corners = numbers("body", text, wanted, 6).reshape(2, 3)
     if not np.all(corners[0] < corners[1]):
-        raise PointSecError(
-            f"body must be auto, or a box's lowest and highest corner x,y,z,x,y,z, not '{text}'"
-        )
+        raise PointSecError(f"body must be auto, {wanted}, not '{text}'")
     return Body(corners)

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.offline.evaluation.rough_roads import HALF_WIDTH, SHAPES, rough_road_table
+from pointsec_ros.offline.evaluation.rough_roads import HALF_WIDTH, SHAPES, RoughRoads
 from pointsec_ros.offline.simulator.layout import OTHER, VEHICLE, Street, Thing, random_street
 from pointsec_ros.offline.simulator.scanner import SENSORS, Sensor, scan
 from pointsec_ros.offline.simulator.solids import box
@@ -141,8 +141,15 @@ def test_a_buss_own_roof_is_not_the_ground():
 def test_the_table_of_rough_roads(perceiver):
     seen = street_scan(32)
     sweep = Sweep("street", seen.xyz, seen.labels, seen.is_ground, instances=seen.things)
-    rows = rough_road_table(perceiver, [sweep, replace(sweep, is_ground=None)]).rows
+
+    def rows_of(*sweeps):
+        scores = RoughRoads(perceiver)
+        for each in sweeps:
+            scores.add(each, perceiver(seen.xyz))
+        return next(scores.tables()).rows
+
+    rows = rows_of(sweep, replace(sweep, is_ground=None))
     assert [row["road"] for row in rows] == [*SHAPES, "wet"]
     assert all(row["road found (%)"] > 93 and row["vehicle F1"] > 0 for row in rows)
-    refused = rough_road_table(perceiver, [replace(sweep, xyz=sweep.xyz * 1000)]).rows
-    assert refused[0]["road found (%)"] == 0
+    refused = rows_of(replace(sweep, xyz=sweep.xyz * 1000))
+    assert refused[1]["road found (%)"] == 0

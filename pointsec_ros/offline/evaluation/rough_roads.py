@@ -1,29 +1,29 @@
 """Labelled sweeps bent into hills and banks, or made wet, and how much of their road is found."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from tqdm import tqdm
 
-from pointsec_ros.arrays import Floats, Ints
+from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.errors import FrameError
 from pointsec_ros.offline.datasets.census import Census
 from pointsec_ros.offline.datasets.labelling import UNKNOWN
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.offline.evaluation import peers
-from pointsec_ros.offline.evaluation.road import score_rows
-from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
+from pointsec_ros.offline.evaluation.road import GroundShares, class_indices, f1_cells, no_tally
+from pointsec_ros.offline.evaluation.tables import Table
 from pointsec_ros.pipeline import Perceiver, Scene
 
 GRADE, LEVEL_STRETCH = 0.2, 8.0  # and the metres ahead and behind before the grade sets in
 BANK, BANK_GRADE, HALF_WIDTH = 2.0, 0.5, 5.0  # the road is the ground within HALF_WIDTH of y = 0
 MIRRORED_SHARE, MIRRORED_DEPTHS = 0.2, (0.3, 2.0)
+_AS_RECORDED = "as recorded"
 
 # How far each lifts the point at x, y. What stands on the ground is lifted with it.
 SHAPES: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "as recorded": lambda x, _: 0 * x,
+    _AS_RECORDED: lambda x, _: 0 * x,
     "20% hill": lambda x, _: GRADE * x,
     "20% crest": lambda x, _: -GRADE * (np.abs(x) - LEVEL_STRETCH).clip(0),
     "20% dip": lambda x, _: GRADE * (np.abs(x) - LEVEL_STRETCH).clip(0),
@@ -46,45 +46,39 @@ def variants(sweep: Sweep) -> Iterator[tuple[str, Sweep]]:
         yield "wet", replace(sweep, xyz=xyz.astype(np.float32), labels=labels)
 
 
-def rough_road_table(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Table:
+class RoughRoads:
     """Over the sweeps whose ground is labelled. Of a sweep that is refused, nothing is found."""
-    names, patchworks = (
-        perceive.model.classes,
-        defaultdict[object, peers.Patchwork](peers.Patchwork),
-    )
-    roads: dict[str, dict[str, Floats]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
-    users: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names) - 1, 3), int))
-    for recorded in tqdm(sweeps, "rough roads", disable=None):
-        if recorded.is_ground is None:
-            continue
-        census = Census(recorded, len(names))
-        road = recorded.is_ground & (np.abs(recorded.xyz[:, 1]) < HALF_WIDTH)
-        for name, sweep in variants(recorded):
-            scene = _scene(perceive, sweep.xyz)
-            found = {"road found (%)": scene.is_ground if scene else np.zeros_like(road)}
-            if peers.installed() and sweep.intensity is not None:
-                xyzi = np.column_stack([sweep.xyz, sweep.intensity])
-                found["by Patchwork++"] = patchworks[name, sweep.scene](xyzi)
-            seen = road & (sweep.labels != UNKNOWN)
-            for column, is_ground in found.items():
-                roads[name][column] += is_ground[seen].sum(), seen.sum()
-            said = np.array([*map(names.index, scene.labels if scene else [])], int)
-            users[name] += census.tally(
-                scene.point_object if scene else np.full(len(road), -1), said
-            )
-    rows: list[dict[str, Cell]] = [
-        {
-            "road": name,
-            **{column: percent(*terms) for column, terms in roads[name].items()},
-            **{f"{row['class']} F1": row["F1"] for row in score_rows(users[name], names)},
-        }
-        for name in roads
-    ]
-    return Table("Sweeps bent or made wet", rows)
+
+    def __init__(self, perceive: Perceiver) -> None:
+        self._perceive, self._names = perceive, perceive.model.classes
+        self._roads = GroundShares("road found (%)", "by Patchwork++")
+        self._users: dict[str, Ints] = defaultdict(lambda: no_tally(self._names))
+
+    def add(self, sweep: Sweep, scene: Scene) -> None:
+        if sweep.is_ground is None:
+            return
+        census = Census(sweep, len(self._names))
+        road = sweep.is_ground & (np.abs(sweep.xyz[:, 1]) < HALF_WIDTH)
+        for name, variant in variants(sweep):
+            found = scene if name == _AS_RECORDED else self._scene(variant.xyz)
+            seen = road & (variant.labels != UNKNOWN)
+            self._roads.add([name], variant, found.is_ground, partial(_recall_terms, seen))
+            self._users[name] += census.tally(found.point_object, class_indices(found, self._names))
+
+    def tables(self) -> Iterator[Table]:
+        if rows := [
+            {"road": name, **shares, **f1_cells(self._users[name], self._names)}
+            for name, shares in self._roads.percentages().items()
+        ]:
+            yield Table("Sweeps bent or made wet", rows)
+
+    def _scene(self, xyz: Floats) -> Scene:
+        try:
+            return self._perceive(xyz)
+        except FrameError:
+            nothing = np.zeros(len(xyz), bool), np.full(len(xyz), -1)
+            return Scene(*nothing, [], [], np.empty(0), np.empty(0, bool))
 
 
-def _scene(perceive: Perceiver, xyz: Floats) -> Scene | None:
-    try:
-        return perceive(xyz)
-    except FrameError:
-        return None
+def _recall_terms(true: Bools, said: Bools) -> tuple[int, int]:
+    return np.count_nonzero(said[true]), np.count_nonzero(true)

@@ -2,8 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from pointsec_ros.arrays import Ints
 from pointsec_ros.clouds.files import PERIOD_NS
 from pointsec_ros.offline.datasets.census import Census
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.offline.evaluation.road import score_rows
+from pointsec_ros.offline.evaluation.road import class_indices, f1_cells, no_tally
 from pointsec_ros.offline.evaluation.tables import Cell, Table, percent
-from pointsec_ros.pipeline import Perceiver, Scene
+from pointsec_ros.pipeline import Scene
 from pointsec_ros.scene.tracking import Tracker, Tracks
 from pointsec_ros.scene.tracking.filters import COUNTED_SWEEPS
 
@@ -21,84 +20,81 @@ SHORTEST_RUN = 10  # sweeps, which are taken as 10 Hz
 _ALONE, _TRACKED = "each sweep alone", "tracked"
 
 
-def tracking_tables(perceive: Perceiver, sweeps: Iterable[Sweep]) -> Iterator[Table]:
-    """None, if the sweeps hold no run whose labels tell individuals apart."""
-    scores = TrackingScores(perceive.model.classes)
-    for run in _runs(sweeps):
-        scores.add_run((sweep, perceive(sweep.xyz)) for sweep in run)
-    return scores.tables()
-
-
-def _runs(sweeps: Iterable[Sweep]) -> Iterator[Iterator[Sweep]]:
-    for _, group in groupby(
-        enumerate(sweeps), lambda pair: (pair[1].scene, pair[1].number - pair[0])
-    ):
-        run = (sweep for _, sweep in group)
-        start = list(islice(run, SHORTEST_RUN))
-        # Boxes without tracks are numbered anew in each sweep.
-        followed = any(s.tracks if s.is_ground is None else s.instances is not None for s in start)
-        if len(start) == SHORTEST_RUN and followed:
-            yield chain(start, run)
-
-
 class TrackingScores:
-    def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = list(classes)
-        self._totals: list[dict[str, Cell]] = []
-        self._tallies = {way: np.zeros((len(classes) - 1, 3), int) for way in (_ALONE, _TRACKED)}
-        self._changes, self._sightings = Counter[str](), 0
-        self._milliseconds: list[float] = []
+    """It has no tables if the sweeps hold no run whose labels tell individuals apart."""
 
-    def add_run(self, run: Iterable[tuple[Sweep, Scene]]) -> None:
-        tracker, last_classes = Tracker(self._classes), dict[tuple[str, str], int]()
-        labelled, judged, counted = Counter[tuple[str, int]](), Counter[int](), dict[int, int]()
-        for count, (sweep, scene) in enumerate(run, 1):
-            start = time.thread_time()
-            tracks = tracker.update(scene, count * PERIOD_NS)
-            self._milliseconds.append(1e3 * (time.thread_time() - start))
-            census = Census(sweep, len(self._classes))
-            names = _names(sweep, census)
-            users = census.match(scene.point_object, len(scene.labels))[0]
-            labelled.update(
-                (names[n], census.labels[n]) for n in np.flatnonzero(census.counted).tolist()
-            )
-            judged.update(tracks.ids[_where_labelled(sweep, scene)].tolist())
-            counted = _counted(tracks) | counted
-            alone = np.array([*map(self._classes.index, scene.labels)], int)
-            for way, said in ((_ALONE, alone), (_TRACKED, tracks.classes)):
-                self._tallies[way] += census.tally(scene.point_object, said)
-                for user, label in zip(users[users >= 0], said[users >= 0], strict=True):
-                    self._changes[way] += last_classes.get((way, names[user]), label) != label
-                    last_classes[way, names[user]] = label
-            self._sightings += int(np.count_nonzero(users >= 0))
-        true = Counter(label for (_, label), seen in labelled.items() if seen >= COUNTED_SWEEPS)
-        ours = Counter(label for track, label in counted.items() if judged[track] >= COUNTED_SWEEPS)
-        self._totals += [
-            {
-                "run": f"{sweep.scene}, {count} sweeps",
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes, self._runs = list(classes), list[_Run]()
+
+    def add(self, sweep: Sweep, scene: Scene) -> None:
+        if not self._runs or self._runs[-1].next != (sweep.scene, sweep.number):
+            self._runs = [*self._scored(), _Run(self._classes)]
+        self._runs[-1].add(sweep, scene)
+
+    def tables(self) -> Iterator[Table]:
+        if not (runs := self._scored()):
+            return
+        totals = [row for run in runs for row in run.totals()]
+        yield Table("Distinct road users in consecutive runs", totals)
+        sightings, rows = sum(run.sightings for run in runs), list[dict[str, Cell]]()
+        for way in (_ALONE, _TRACKED):
+            changes = sum(run.changes[way] for run in runs)
+            scores = f1_cells(np.sum([run.tallies[way] for run in runs], 0), self._classes)
+            rows.append({"classes": way, **scores, "changes of class": changes})
+            rows[-1]["% of sightings"] = percent(changes, sightings)
+        rows[-1]["ms a sweep"] = float(np.median([ms for run in runs for ms in run.milliseconds]))
+        yield Table(f"Tracking, over {sightings} sightings of labelled road users", rows)
+
+    def _scored(self) -> "list[_Run]":
+        return [r for r in self._runs if r.is_followed and len(r.milliseconds) >= SHORTEST_RUN]
+
+
+class _Run:
+    def __init__(self, classes: list[str]) -> None:
+        self._classes, self._tracker = classes, Tracker(classes)
+        self._last_classes: dict[tuple[str, str], int] = {}
+        self._labelled, self._judged = Counter[tuple[str, int]](), Counter[int]()
+        self._counted: dict[int, int] = {}
+        self.next, self.is_followed = ("", 0), False  # the scene and number that would continue it
+        self.tallies = {way: no_tally(classes) for way in (_ALONE, _TRACKED)}
+        self.changes, self.sightings, self.milliseconds = Counter[str](), 0, list[float]()
+
+    def add(self, sweep: Sweep, scene: Scene) -> None:
+        self.next = sweep.scene, sweep.number + 1
+        # Boxes without tracks are numbered anew in each sweep.
+        is_boxed = sweep.is_ground is None
+        self.is_followed |= bool(sweep.tracks) if is_boxed else sweep.instances is not None
+        start = time.thread_time()
+        tracks = self._tracker.update(scene, len(self.milliseconds) * PERIOD_NS)
+        self.milliseconds.append(1e3 * (time.thread_time() - start))
+        census = Census(sweep, len(self._classes))
+        names, users = _names(sweep, census), census.match(scene.point_object, len(scene.labels))[0]
+        counted = np.flatnonzero(census.counted).tolist()
+        self._labelled.update((names[user], census.labels[user]) for user in counted)
+        self._judged.update(tracks.ids[_where_labelled(sweep, scene)].tolist())
+        self._counted = _counted(tracks) | self._counted
+        self.sightings += int(np.count_nonzero(users >= 0))
+        for way, said in (
+            (_ALONE, class_indices(scene, self._classes)),
+            (_TRACKED, tracks.classes),
+        ):
+            self.tallies[way] += census.tally(scene.point_object, said)
+            for user, label in zip(users[users >= 0], said[users >= 0].tolist(), strict=True):
+                self.changes[way] += self._last_classes.get((way, names[user]), label) != label
+                self._last_classes[way, names[user]] = label
+
+    def totals(self) -> Iterator[dict[str, Cell]]:
+        true = Counter(label for (_, label), n in self._labelled.items() if n >= COUNTED_SWEEPS)
+        judged = (track for track in self._counted if self._judged[track] >= COUNTED_SWEEPS)
+        ours = Counter(self._counted[track] for track in judged)
+        for index, (name, total) in enumerate(self._tracker.totals.items()):
+            yield {
+                "run": f"{self.next[0]}, {len(self.milliseconds)} sweeps",
                 "class": name,
                 "labelled": true[index],
                 "counted where labelled": ours[index],
                 "counted all around": total,
             }
-            for index, (name, total) in enumerate(tracker.totals.items())
-        ]
-
-    def tables(self) -> Iterator[Table]:
-        if not self._totals:
-            return
-        yield Table("Distinct road users in consecutive runs", self._totals)
-        rows: list[dict[str, Cell]] = [
-            {
-                "classes": way,
-                **{f"{row['class']} F1": row["F1"] for row in score_rows(tally, self._classes)},
-                "changes of class": int(self._changes[way]),
-                "% of sightings": percent(self._changes[way], self._sightings),
-            }
-            for way, tally in self._tallies.items()
-        ]
-        rows[-1]["ms a sweep"] = float(np.median(self._milliseconds))
-        yield Table(f"Tracking, over {self._sightings} sightings of labelled road users", rows)
 
 
 def _names(sweep: Sweep, census: Census) -> dict[int, str]:

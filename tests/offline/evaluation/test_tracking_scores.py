@@ -1,9 +1,7 @@
-from types import SimpleNamespace
-
 import numpy as np
 
 from pointsec_ros.offline.datasets.sweeps import Sweep
-from pointsec_ros.offline.evaluation.tracking import tracking_tables
+from pointsec_ros.offline.evaluation.tracking import TrackingScores
 from pointsec_ros.pipeline import Scene
 
 CLASSES = ["vehicle", "pedestrian", "cyclist", "other"]
@@ -12,15 +10,14 @@ SHAPE = np.random.default_rng(0).uniform(-0.5, 0.5, (90, 3))
 XYZ = SHAPE + np.array([[10, 0, 0], [10, 5, 0], [-10, 0, 0]])[OWNERS]
 
 
-class Flickering:
-    """Sees a car, a person that is `other` in the fifth sweep, and a car where no labels are."""
-
-    model, calls = SimpleNamespace(classes=CLASSES), 0
-
-    def __call__(self, xyz):
-        self.calls += 1
-        labels = ["vehicle", "other" if self.calls == 5 else "pedestrian", "vehicle"]
-        return Scene(None, OWNERS, labels, np.split(xyz, 3), np.full(3, 0.9), np.zeros(3, bool))
+def tables_of(numbers):
+    """It sees a car, a person that is `other` in sweep 14, and a car where no labels are."""
+    scores = TrackingScores(CLASSES)
+    for number in numbers:
+        labels = ["vehicle", "other" if number == 14 else "pedestrian", "vehicle"]
+        scene = Scene(None, OWNERS, labels, np.split(XYZ, 3), np.full(3, 0.9), np.zeros(3, bool))
+        scores.add(sweep(number), scene)
+    return list(scores.tables())
 
 
 def sweep(number):
@@ -32,7 +29,7 @@ def sweep(number):
 
 
 def test_a_run_is_scored_and_loose_sweeps_are_not():
-    totals, classes = tracking_tables(Flickering(), map(sweep, [0, 5, *range(10, 20), 30]))
+    totals, classes = tables_of([0, 5, *range(10, 20), 30])
     assert [list(row.values())[1:] for row in totals.rows] == [
         ["vehicle", 1, 1, 2],
         ["pedestrian", 1, 1, 1],
@@ -40,4 +37,4 @@ def test_a_run_is_scored_and_loose_sweeps_are_not():
     ]
     figures = [(row["pedestrian F1"], row["% of sightings"]) for row in classes.rows]
     assert figures == [(0.947, 10), (1, 0)]
-    assert not list(tracking_tables(Flickering(), map(sweep, range(0, 40, 2))))
+    assert not tables_of(range(0, 40, 2))

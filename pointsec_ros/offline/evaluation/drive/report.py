@@ -26,7 +26,7 @@ from pointsec_ros.offline.evaluation.drive.samples import Samples
 from pointsec_ros.offline.evaluation.drive.versions import Attack, versions_of
 from pointsec_ros.offline.evaluation.road import sweep_tables
 from pointsec_ros.offline.evaluation.tables import Table
-from pointsec_ros.offline.evaluation.tracking import tracking_tables
+from pointsec_ros.offline.evaluation.tracking import TrackingScores
 from pointsec_ros.pipeline import Perceiver
 from pointsec_ros.recordings.mounts import read_static_transforms
 
@@ -102,8 +102,7 @@ def measure_drive(perceiver: Perceiver, drive: Drive) -> Report:
         labels, numbers = DriveLabels(drive.path, drive.labels, recording, topic), counting(1)
         accuracy = [  # first, since it finds any fault in the labels
             Section(table, "".join(v for k, v in _ACCURACY.items() if table.title.startswith(k)))
-            for tables in (sweep_tables, tracking_tables)
-            for table in tables(perceiver, labels)
+            for table in sweep_tables(perceiver, labels, TrackingScores(perceiver.model.classes))
         ]
 
         def work(record: Record) -> None:
