@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,11 @@ class Field(NamedTuple):
     offset: int
     datatype: int
     length: int = 1  # PointField's `count`
+
+
+# A latent cloud's points, in every format.
+LATENT_FIELDS = (Field("x", 0, 7), Field("y", 4, 7), Field("z", 8, 7), Field("legend", 12, 6))
+LATENT_STEP = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +123,7 @@ class Cloud:
 
     def checked(self) -> "Cloud":
         """The cloud, once it is known to have x, y and z."""
-        for name in _AXES:
-            self.column(name)
+        _ = self._axes
         return self
 
     def column(self, name: str) -> NDArray[Any]:
@@ -139,19 +143,19 @@ class Cloud:
         """(height * width, 3), missing returns included."""
         xyz = np.empty((self.height, self.width, 3), dtype)
         with np.errstate(over="ignore", invalid="ignore"):
-            for axis, name in enumerate(_AXES):
-                xyz[..., axis] = self.column(name)
+            for axis, column in enumerate(self._axes):
+                xyz[..., axis] = column
         return xyz.reshape(-1, 3)
 
     def some_points(self, count: int) -> Floats:
         """About `count` usable points from all over the cloud, in its own precision."""
-        columns = [self.column(name) for name in _AXES]
         for tried in (count, 8 * count):
-            places = np.divmod(_scattered(len(self), tried), max(self.width, 1))
-            xyz = np.stack([column[places] for column in columns], 1)
-            if (usable := usable_points(xyz)).sum() > count / 2:
+            rows = _scattered(len(self), tried)
+            places = (0, rows) if self.height == 1 else np.divmod(rows, max(self.width, 1))
+            by_axis = np.array([column[places] for column in self._axes])
+            if np.count_nonzero(usable := usable_points(by_axis.T)) > count / 2:
                 break
-        return xyz[usable][:count]
+        return np.ascontiguousarray(by_axis.compress(usable, 1)[:, :count].T)
 
     @cached_property
     def xyz(self) -> Floats:
@@ -165,7 +169,7 @@ class Cloud:
 
         The usual layouts are that already, and cost nothing.
         """
-        plain = all(self.column(name).dtype == "<f4" for name in _AXES)
+        plain = all(column.dtype == "<f4" for column in self._axes)
         if len(self) and plain and self._row_stride() == self.width * self.point_step:
             x, y, z = (self._field(name).offset for name in _AXES)
             return self.data, self.point_step, (x, y, z)
@@ -184,6 +188,10 @@ class Cloud:
         points = np.ndarray(shape, np.uint8, self.data, 0, (self._row_stride(), self.point_step, 1))
         data = points[np.divmod(rows, max(self.width, 1))].ravel()
         return replace(self, height=1, width=len(rows), row_step=len(data), data=data)
+
+    @cached_property
+    def _axes(self) -> list[NDArray[Any]]:
+        return [self.column(name) for name in _AXES]
 
     def _elements(self, name: str, count: int) -> NDArray[Any]:
         """A view (height, width, count) of one field."""
@@ -237,9 +245,10 @@ def usable_points(xyz: Floats) -> Bools:
 
 
 def _scattered(total: int, count: int) -> Ints:
-    """By the golden ratio, which no number of beams falls in step with."""
-    return (
-        (np.arange(count) * 0.6180339887 % 1 * total).astype(int)
-        if total > count
-        else np.arange(total)
-    )
+    return (_golden_steps(count) * total).astype(int) if total > count else np.arange(total)
+
+
+@cache
+def _golden_steps(count: int) -> Floats:
+    """From 0 to 1 by the golden ratio, which no number of beams falls in step with."""
+    return np.arange(count) * 0.6180339887 % 1

@@ -1,5 +1,6 @@
 """The keyed mask: whatever goes in, a fresh sample of the standard Gaussian comes out."""
 
+import math
 from functools import cache
 from statistics import NormalDist
 
@@ -17,9 +18,12 @@ def mask(residuals: Floats, key: bytes) -> tuple[Ints, Floats]:
 
     The range is the object's own largest value, so nothing is ever clipped.
     """
-    ranges = np.abs(residuals).max((1, 2), initial=1e-6, keepdims=True)
-    steps = np.rint(residuals * (_STEPS / ranges)).astype("<i2")
-    return steps.view("<u2") + _keystream(key, steps.shape), ranges
+    steps = np.abs(residuals, order="C")
+    ranges = steps.max((1, 2), initial=1e-6, keepdims=True)
+    np.rint(np.multiply(residuals, _STEPS / ranges, steps), steps)
+    symbols = steps.astype("<i2").view("<u2")
+    symbols += _keystream(key, symbols.shape)
+    return symbols, ranges
 
 
 def unmask(symbols: Ints, ranges: Floats, key: bytes) -> Floats:
@@ -44,4 +48,4 @@ def _quantiles() -> Floats:
 
 def _keystream(key: bytes, shape: tuple[int, ...]) -> Ints:
     cipher = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
-    return np.frombuffer(cipher.update(bytes(2 * int(np.prod(shape)))), "<u2").reshape(shape)
+    return np.frombuffer(cipher.update(bytes(2 * math.prod(shape))), "<u2").reshape(shape)

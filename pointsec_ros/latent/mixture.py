@@ -4,6 +4,8 @@ The means lie on a cubic lattice. A masked point is at most 4.33 from its mean a
 which is under half the spacing, so the nearest mean is always its own.
 """
 
+from functools import cache
+
 import numpy as np
 
 from pointsec_ros.arrays import Floats, Ints
@@ -15,10 +17,13 @@ def _side(count: int) -> int:
     return next(side for side in range(1, count + 1) if side**3 >= count)
 
 
+@cache
 def component_means(count: int) -> Floats:
     side = _side(count)
     cells = np.column_stack(np.unravel_index(np.arange(count), (side, side, side)))
-    return (SPACING * (cells - (side - 1) / 2)).astype(np.float32)
+    means = (SPACING * (cells - (side - 1) / 2)).astype(np.float32)
+    means.flags.writeable = False
+    return means
 
 
 def nearest_component(latent: Floats, count: int) -> Ints:

@@ -3,12 +3,13 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from pointsec_ros.arrays import Floats, Ints
-from pointsec_ros.clouds.cloud import Cloud
+from pointsec_ros.clouds.cloud import LATENT_FIELDS, LATENT_STEP, Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.errors import CloudError
 from pointsec_ros.latent.mask import to_gaussian
@@ -27,12 +28,12 @@ class Legend:
     def of(cls, config: Config) -> "Legend":
         return cls(config.classes, config.parts)
 
-    @property
+    @cached_property
     def owners(self) -> Ints:
         """The class of each component."""
         return np.array(self.parts or range(len(self.classes)))
 
-    @property
+    @cached_property
     def number(self) -> int:
         text = json.dumps([self.classes, self.parts], separators=(",", ":"))
         return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4], "little")
@@ -48,9 +49,11 @@ def latent_points(symbols: Ints, components: Ints, legend: Legend) -> Floats:
 
 def latent_cloud(header: Header, points: Floats, legend: Legend) -> Cloud:
     """One row for each object."""
-    return Cloud.from_xyz(
-        header, points, legend=np.full(points.shape[:2], legend.number, np.uint32)
-    )
+    objects, size = points.shape[:2]
+    records = np.empty((objects, size, 4), "<u4")
+    records[..., :3].view("<f4")[:], records[..., 3] = points, legend.number
+    data = records.ravel().view(np.uint8)
+    return Cloud(header, objects, size, LATENT_FIELDS, LATENT_STEP, size * LATENT_STEP, data)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from pointsec_ros.clouds.cloud import Cloud, Field
+from pointsec_ros.clouds.cloud import LATENT_FIELDS, LATENT_STEP, Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.errors import RefusedError
 from pointsec_ros.seal.keys import load_vehicles
@@ -17,8 +17,6 @@ from pointsec_ros.seal.signatures import SIGNATURE_SIZE, Origin, verify
 
 _CLASSES, _OLD_CLASSES, _TOTALS = b"pointsec/3 classes", b"pointsec/1 classes", b"pointsec/3 totals"
 _OLD_PROOF_SIZE = 160  # of formats 1 and 2; one that names its stream is longer
-_OLD_FIELDS = (Field("x", 0, 7), Field("y", 4, 7), Field("z", 8, 7), Field("legend", 12, 6))
-_OLD_POINT_STEP = 16
 
 
 def prove_classes(
@@ -106,7 +104,7 @@ def _digest(cloud: Cloud) -> bytes:
 def _old_digest(cloud: Cloud, classes: Any) -> bytes | None:
     """Formats 1 and 2 signed the data alone, but always laid it out in one way."""
     found = cloud.header, cloud.height, cloud.fields, cloud.point_step, cloud.is_bigendian
-    usual = Header.of(classes), len(classes.labels), _OLD_FIELDS, _OLD_POINT_STEP, False
-    if found != usual or len(cloud.data) != len(cloud) * _OLD_POINT_STEP:
+    usual = Header.of(classes), len(classes.labels), LATENT_FIELDS, LATENT_STEP, False
+    if found != usual or len(cloud.data) != len(cloud) * LATENT_STEP:
         return None
     return hashlib.sha256(bytes(cloud.data)).digest()

@@ -1,6 +1,7 @@
 """The messages that a vehicle makes public for one sweep."""
 
 import math
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -97,8 +98,8 @@ class Publisher:
         return self._object_padder.pack(self._description, safetensors.numpy.save(arrays), room)
 
     def _disclosed(self, header: Header, origin: Origin, objects: MaskedObjects) -> Publication:
-        # Clusters come in an order that follows their places. Each shuffle has a new secret seed.
-        order = np.random.default_rng().permutation(len(objects.components))
+        # Clusters come in an order that follows their places.
+        order = np.frombuffer(secrets.token_bytes(8 * len(objects.components)), "u8").argsort()
         shown, arrays = np.s_[order, : self._public_points], objects.arrays
         points = latent_points(arrays["symbols"][shown], objects.components[shown], self._legend)
         latent = latent_cloud(header, points, self._legend)
