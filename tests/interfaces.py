@@ -1,4 +1,7 @@
-"""python tests/interfaces.py INPUT: time each command, node and Python call on its sweeps."""
+"""python tests/interfaces.py INPUT [SWEEPS]: time each command, node and Python call.
+
+It prints the tables of docs/results.md. The long bag repeats the input for 200 sweeps, or SWEEPS.
+"""
 
 import itertools
 import os
@@ -14,7 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from pointsec_ros import Perceiver, load_model, read_clouds
+from pointsec_ros import Perceiver, Tracker, load_model, read_clouds
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import POINT_CLOUD, Header
 from pointsec_ros.clouds.records import Record
@@ -30,14 +33,18 @@ from pointsec_ros.seal import topics
 from pointsec_ros.seal.keyring import make_pair
 from pointsec_ros.seal.keys import VehicleKeys
 
-LONG = 200
+LONG = int(sys.argv[2]) if len(sys.argv) > 2 else 200
 COMMANDS = [
     "--help",
     "protect {0}.mcap {0}.sealed --keys vehicle",
+    "verify {0}.sealed --vehicle vehicle/vehicle.pub",
+    "share {0}.sealed {0}.shared --keys reader --to reader/reader.pub",
     "decrypt {0}.sealed {0}.clear --keys reader",
     "decrypt {0}.sealed {0}.objects --keys reader --purified",
     "classify {0}.sealed",
+    "classify {0}.sealed --totals",
     "classify {0}.mcap",
+    "classify {0}.mcap --totals",
     "purify {0}.mcap {0}.purified",
     "evaluate {0}.mcap",
 ]
@@ -55,6 +62,7 @@ def python_rows(clouds, protect):
         "protect": (protect, list(map(Record.of, clouds))),
         "Perceiver": (perceive, [cloud.xyz for cloud in clouds]),
         "Perceiver.purify": (perceive.purify, clouds),
+        "Tracker.update": (partial(Tracker().update, stamp_ns=0), list(map(perceive, clouds))),
     }
     calls |= {
         f"protect, {n}": (protect, [Record.of(Cloud.from_xyz(Header(), p))]) for n, p in odd.items()
@@ -80,7 +88,7 @@ def command_rows(clouds):
         yield {
             "command": command.format("IN"),
             "one sweep (s)": short / 1e3,
-            "each more (ms)": each,
+            "each more (ms)": round(max(each, 0), 1),
         }
 
 

@@ -1,6 +1,7 @@
-"""python tests/recordings/timings.py: the sizes and speeds of docs/results.md, as a table.
+"""python tests/recordings/timings.py [SHARE]: the table of recordings in docs/results.md.
 
-Each command is a process of its own, so the times include its start.
+Each command is a process of its own, so the times include its start. SHARE, such as
+0.1, shortens the inputs.
 """
 
 import resource
@@ -19,6 +20,8 @@ from pointsec_ros.offline.simulator.drives import drive
 from pointsec_ros.offline.simulator.scanner import SENSORS
 from pointsec_ros.seal.keyring import make_pair
 
+SHARE = float(sys.argv[1]) if len(sys.argv) > 1 else 1
+SWEEPS, FEW, MANY = (round(SHARE * count) for count in (600, 30_000, 300_000))
 START = 1_700_000_000 * 10**9
 
 
@@ -39,12 +42,12 @@ def sweeps(beams, count):
 
 INPUTS = {
     "One 64-beam sweep": ("a.mcap", lambda: sweeps(64, 1)),
-    "600 64-beam sweeps": ("a.mcap", lambda: sweeps(64, 600)),
-    "600 16-beam sweeps": ("a.mcap", lambda: sweeps(16, 600)),
+    f"{SWEEPS} 64-beam sweeps": ("a.mcap", lambda: sweeps(64, SWEEPS)),
+    f"{SWEEPS} 16-beam sweeps": ("a.mcap", lambda: sweeps(16, SWEEPS)),
     "One 2 MB message, then 600 of 9 bytes": ("a.mcap", lambda: noise([2 * 10**6] + [9] * 600)),
-    "30,000 messages of 324 bytes": ("a.mcap", lambda: noise([324] * 30_000)),
-    "300,000 messages of 324 bytes": ("a.mcap", lambda: noise([324] * 300_000)),
-    "The same in a ROS 1 bag": ("a.bag", lambda: noise([324] * 300_000, ROS1)),
+    f"{FEW:,} messages of 324 bytes": ("a.mcap", lambda: noise([324] * FEW)),
+    f"{MANY:,} messages of 324 bytes": ("a.mcap", lambda: noise([324] * MANY)),
+    "The same in a ROS 1 bag": ("a.bag", lambda: noise([324] * MANY, ROS1)),
 }
 
 
