@@ -3,7 +3,6 @@
 import hashlib
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -82,12 +81,11 @@ def _signed(
 ) -> bytes:
     code = "I" if purpose == _TOTALS else "i"
     parts = [purpose, claim, header.signed_form(), struct.pack("<I", len(labels))]
-    parts += map(_sized, labels)
+    parts += map({label: _sized(label) for label in set(labels)}.__getitem__, labels)
     parts += [struct.pack(f"<I{len(row)}{code}", len(row), *row) for row in numbers]
     return b"".join(parts)
 
 
-@lru_cache(1024)
 def _sized(text: str) -> bytes:
     return struct.pack("<I", len(text.encode())) + text.encode()
 
