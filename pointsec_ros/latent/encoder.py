@@ -92,12 +92,12 @@ class Encoder(nn.Module):
 
     def look(self, objects: Objects, packing: Packing) -> tuple[Tensor, Tensor, Tensor]:
         """The rows' points and inputs, and the facts of each whole object."""
-        domain, rows = self.domain, len(packing.owners)
-        fusable = packing.tight and can_fuse(objects.points, self.means)
+        domain, rows, new = self.domain, len(packing.owners), self.means.new_empty
+        fusable = can_fuse(objects.points, self.means, packing.tight)
         if fusable and isinstance(domain, RoadScenes):
             given = objects.points.contiguous(), objects.context.contiguous(), packing.distinct
-            points, inputs = torch.empty(rows, 3), torch.empty(rows, domain.point_inputs)
-            facts = torch.empty(len(objects), _FACTS + domain.viewpoint_inputs)
+            points, inputs = new(rows, 3), new(rows, domain.point_inputs)
+            facts = new(len(objects), _FACTS + domain.viewpoint_inputs)
             cpu.launch("view_upright", len(objects), *given, packing.starts, points, inputs, facts)
             return points, inputs, facts
         view = domain.view(objects)

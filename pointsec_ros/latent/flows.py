@@ -60,7 +60,7 @@ class PointFlow(nn.Module):
     def forward(self, points: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
         """The residuals (B, N, 3), and the log-determinant (B, N) of each."""
         if can_fuse(points, self.from_x):
-            found = torch.empty(points.shape), torch.empty(points.shape[:2])
+            found = points.new_empty(points.shape), points.new_empty(points.shape[:2])
             given = points.contiguous(), self.from_code(codes), self.from_x
             cpu.launch("flow_points", len(points), *given, *self.coupling.parameters(), *found)
             return found

@@ -5,17 +5,23 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from pointsec_ros.compute.kernels.products import Matrix, Product
+from pointsec_ros.compute.kernels.products import Matrix, Product, catch_up
 
 
-def can_fuse(values: Tensor, weight: Tensor) -> bool:
-    """For frozen weights on the CPU, as long as nobody asks for a gradient."""
+def can_fuse(values: Tensor, weight: Tensor, fits: bool = True) -> bool:
+    """For frozen weights on the CPU, as long as nobody asks for a gradient.
+
+    If not, the Torch form will read the values, so no product may be left waiting.
+    """
     wanted = torch.is_grad_enabled() or weight.requires_grad
-    return values.is_cpu and not wanted and weight.dtype == torch.float32
+    if fits and values.is_cpu and not wanted and weight.dtype == torch.float32:
+        return True
+    catch_up()
+    return False
 
 
 class Fusion:
-    """A layer's kernel, made anew whenever its weights have changed."""
+    """A layer's kernel, made anew whenever Torch counts a change to its weights."""
 
     def __init__(self) -> None:
         self._stamp: object = None
@@ -38,7 +44,7 @@ class Linear(nn.Linear):
     def forward(self, values: Tensor, added: Tensor | None = None, relu: bool = False) -> Tensor:
         """With `added`, the result has its precision."""
         weight, bias = self.weight, self.bias
-        if can_fuse(values, weight) and bias is not None and values.dim() == 2:
+        if can_fuse(values, weight, bias is not None and values.dim() == 2):
             return self.fusion.of(self.matrix, weight, bias)(values, added=added, relu=relu)
         values = super().forward(values)
         values = values if added is None else values.to(added.dtype).add_(added)

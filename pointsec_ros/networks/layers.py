@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.packing import Packing
-from pointsec_ros.compute.kernels.products import Matrix
+from pointsec_ros.compute.kernels.products import Matrix, together
 from pointsec_ros.networks.bundle import Level
 from pointsec_ros.networks.fused import Fusion, Linear, can_fuse
 
@@ -73,7 +73,7 @@ class Hop(nn.Module):
         where: Tensor | None = None,
     ) -> Tensor:
         """Plus `added`, and plus the linear map `where` (outputs, 3) of each target's place."""
-        if can_fuse(targets, self.offset) and not self.training:
+        if can_fuse(targets, self.offset, not self.training):
             return self._fused(source, targets, near, added, where)
         values = self.value(source.values).float()
         # Offsets are small differences of large terms, which half precision would lose.
@@ -94,6 +94,7 @@ class Hop(nn.Module):
     ) -> Tensor:
         weight, offset, norm = self.value.weight, self.offset, self.norm
         normalising: Any = norm.weight, norm.bias, norm.running_mean, norm.running_var
+        steps: Any = norm.num_batches_tracked  # Torch does not count changes to the statistics
         placing = () if where is None else (where,)
 
         def before() -> Matrix:
@@ -106,7 +107,7 @@ class Hop(nn.Module):
             return Matrix(own[None], shift - mean * gains, gains=gains)
 
         offered = self._before.of(before, weight, offset)(source.values, beside=source.points)
-        kernel = self._after.of(after, offset, *normalising, *placing)
+        kernel = self._after.of(after, offset, *normalising, *placing, steps)
         return kernel(targets, pooled=offered, near=near, added=added)
 
 
@@ -157,11 +158,11 @@ class Pyramid(nn.Module):
 
     def forward(self, finest: Features) -> tuple[list[Features], Tensor]:
         levels = [finest]
-        for descent in self.descents:
-            levels.append(descent(levels[-1]))
-        return levels, kernels.gather_max(
-            self.summary(levels[-1].values), levels[-1].packing.table()
-        )
+        with together():
+            for descent in self.descents:
+                levels.append(descent(levels[-1]))
+            widened = self.summary(levels[-1].values)
+        return levels, kernels.gather_max(widened, levels[-1].packing.table())
 
 
 class Ascent(nn.Module):
@@ -177,8 +178,9 @@ class Ascent(nn.Module):
     def forward(self, levels: list[Features], summary: Tensor) -> Tensor:
         coarser = levels[-1]
         values = coarser.values + coarser.packing.spread(self.whole(summary))
-        for mix, up, finer in zip(self.mixes, self.ups, levels[-2::-1], strict=True):
-            near = coarser.near(finer.points, finer.packing, 3)
-            values = up(replace(coarser, values=mix(values)), finer.points, near, finer.values)
-            coarser = finer
+        with together():
+            for mix, up, finer in zip(self.mixes, self.ups, levels[-2::-1], strict=True):
+                near = coarser.near(finer.points, finer.packing, 3)
+                values = up(replace(coarser, values=mix(values)), finer.points, near, finer.values)
+                coarser = finer
         return values

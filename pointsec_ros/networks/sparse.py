@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pointsec_ros.compute.kernels.columns import Links
-from pointsec_ros.compute.kernels.products import Matrix, Product
+from pointsec_ros.compute.kernels.products import Matrix, Product, together
 from pointsec_ros.networks.fused import Linear, can_fuse
 
 
@@ -145,6 +145,7 @@ class SparseUNet(nn.Module):
         self.ascents = nn.ModuleList(map(_Block, widths[:-1]))
         self.head = _Layer(widths[0], outputs)
 
+    @together()
     def forward(self, traits: Tensor, levels: Sequence[Links]) -> Tensor:
         values, skips = self.stem.activated(traits), []
         for down, blocks, pair in zip(self.downs, self.descents, pairwise(levels), strict=True):

@@ -79,9 +79,12 @@ def test_neighbours_in_any_dimension(put, size, width, k):
         np.testing.assert_allclose(found, np.sort(gaps)[:, :k], atol=2e-3)
 
 
-@pytest.mark.parametrize("width", [3, 16, 37])
-def test_the_rows_that_hold_each_maximum(put, width):
+@pytest.mark.parametrize(("count", "width"), [(9, 3), (9, 16), (9, 37), (5001, 64)])
+def test_the_rows_that_hold_each_maximum(put, count, width):
     rng = np.random.default_rng(0)
-    features, near = rng.normal(size=(50, width)).astype(np.float32), rng.integers(50, size=(9, 7))
+    features, near = (
+        rng.normal(size=(50, width)).astype(np.float32),
+        rng.integers(50, size=(count, 7)),
+    )
     winners = kernels.gather_argmax(put(features), put(near)).cpu().numpy()
     np.testing.assert_array_equal(features[winners, np.arange(width)], features[near].max(1))

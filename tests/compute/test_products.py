@@ -4,11 +4,12 @@ import os
 import platform
 import subprocess
 import sys
+from functools import reduce
 
 import pytest
 import torch
 
-from pointsec_ros.compute.kernels.products import Matrix, Product
+from pointsec_ros.compute.kernels.products import Matrix, Product, together
 
 # Whole and broken vectors, panels, tiles and blocks.
 SIZES = [(0, 4, 4), (1, 1, 1), (9, 7, 23), (128, 32, 64), (1001, 50, 115)]
@@ -55,6 +56,24 @@ def test_a_second_input_and_a_maximum_are_added(rows, inputs, width):
     expected = values @ matrix.weight[0] + matrix.bias + beside @ matrix.beside
     found = Product(matrix, False)(values, beside=beside, pooled=pooled, near=near)
     assert torch.equal(found, expected + matrix.gains * pooled[near].amax(1))
+
+
+@pytest.mark.parametrize("rows", [300, 5000, 40_000])
+def test_threads_that_go_through_many_layers_together_give_the_same(rows, monkeypatch):
+    values, table = torch.randn(rows, 32), torch.randint(rows, (rows, 9)).int()
+    layers = [Product(Matrix(torch.randn(9, 32, 32) / 17, small(32)), False) for _ in range(8)]
+
+    def chain():
+        return reduce(
+            lambda so_far, layer: layer(so_far, table=table, added=so_far), layers, values
+        )
+
+    expected = chain()
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    for _ in range(3):
+        with together():
+            found = chain()
+        assert torch.equal(found, expected)
 
 
 def test_what_is_not_a_number_stays_so_in_its_own_row():

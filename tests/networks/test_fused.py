@@ -120,6 +120,22 @@ def test_the_encoder(both_ways, objects, metric):
     torch.testing.assert_close(*both_ways(lambda: encoder(objects).tensors()), atol=2e-4, rtol=2e-4)
 
 
+def test_layers_that_still_learn_can_follow_fused_ones(both_ways, objects):
+    encoder = odd_model(True).encoder
+    for descent in encoder.pyramid.descents:
+        descent.hops.requires_grad_()
+        descent.mixes[-1].layers[1].requires_grad_()
+    torch.testing.assert_close(*both_ways(lambda: encoder(objects).codes), atol=2e-4, rtol=2e-4)
+
+
+def test_statistics_gathered_while_frozen_take_effect(both_ways, objects):
+    encoder = odd_model(True).encoder
+    for _ in range(2):
+        torch.testing.assert_close(*both_ways(lambda: encoder(objects).codes), atol=2e-4, rtol=2e-4)
+        encoder.train()(objects)
+        encoder.eval()
+
+
 def test_the_denoiser(both_ways, objects):
     purifier, depths = odd_model(True).purifier, torch.randint(1, 20, (len(objects),))
     inputs = objects.distinct, depths, torch.randn_like(objects.points)

@@ -1,14 +1,54 @@
 """A layer as one kernel, for inference on the CPU. The layers themselves hold the Torch forms."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros.compute.kernels.cpu.products import HAS_BFLOAT16, Job, multiply, panel_width
 
-_WORTH_THREADS = 1 << 22  # multiplications: fewer are done before another thread has woken
+_FLOATS = torch.float32, torch.bfloat16
+_WORTH_THREADS = 1 << 24  # multiplications: fewer are done before another thread is of use
+_MOST_HELD = 1 << 23  # bytes of waiting results
+
+
+class _Queue(threading.local):
+    def __init__(self) -> None:
+        self.is_open, self.work, self.size = False, 0, 0
+        self.jobs: list[int] = []
+        self.held: list[Tensor] = []  # all that their addresses point into
+
+
+_queue = _Queue()
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """The products within may wait until its end, so that other threads are woken once for all.
+
+    Before then, only products may read their results, unless `catch_up` is called first.
+    """
+    was_open, _queue.is_open = _queue.is_open, True
+    try:
+        yield
+    finally:
+        _queue.is_open = was_open
+        catch_up()
+
+
+def catch_up() -> None:
+    queue = _queue
+    if queue.jobs:
+        jobs = np.array(queue.jobs, np.int64).reshape(-1, len(Job._fields))
+        threads = torch.get_num_threads() if queue.work > _WORTH_THREADS else 1
+        held, queue.held, queue.jobs, queue.work, queue.size = queue.held, [], [], 0, 0
+        multiply(threads, jobs)
+        held.clear()
 
 
 class Matrix(NamedTuple):
@@ -51,11 +91,13 @@ class Product:
         half: bool = False,
     ) -> Tensor:
         """See `Job`. With `half`, the result is in bfloat16 if the next layer gains by that."""
-        values = values if self._half else values.float()
+        if values.dtype != _FLOATS[self._half]:
+            catch_up()
+            values = values.to(_FLOATS[self._half])
         sources = table if table is not None else parents if parents is not None else values
-        rows, width, held = sources.shape[0], self._width, list[Tensor]()
+        rows, width, held = sources.shape[0], self._width, [self._weights]
         half = half and HAS_BFLOAT16 and width % 2 == 0
-        outputs = torch.empty(rows, width, dtype=_FLOATS[half])
+        outputs = values.new_empty((rows, width), dtype=_FLOATS[half])
         half_added = added is not None and added.dtype == torch.bfloat16
         neighbours = 0 if near is None else near.shape[1]
 
@@ -66,7 +108,10 @@ class Product:
                 raise ValueError(
                     f"a layer takes {dtype} {shape}, not {tensor.dtype} {tensor.shape}"
                 )
-            held.append(tensor := tensor.contiguous())
+            if not tensor.is_contiguous():
+                catch_up()
+                tensor = tensor.contiguous()
+            held.append(tensor)
             return tensor.data_ptr()
 
         job = Job(
@@ -92,9 +137,11 @@ class Product:
             width,
             int(half),
         )
-        work = rows * width * (self._taps * self._words + 4 * neighbours + 8)
-        multiply(torch.get_num_threads() if work > _WORTH_THREADS else 1, tuple(job))
+        queue = _queue
+        queue.jobs += job
+        queue.held += (*held, outputs)
+        queue.work += rows * width * (self._taps * self._words + 4 * neighbours + 8)
+        queue.size += outputs.nbytes
+        if not queue.is_open or queue.size > _MOST_HELD:
+            catch_up()
         return outputs
-
-
-_FLOATS = torch.float32, torch.bfloat16

@@ -15,6 +15,7 @@ from numba import njit, prange, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from pointsec_ros.arrays import Floats, Ints
 
@@ -52,6 +53,9 @@ class Job(NamedTuple):
     outputs: int
     width: int
     half_outputs: int
+
+
+_FIELDS = len(Job._fields)
 
 
 @register_jitable
@@ -124,12 +128,16 @@ def _read(_: Any, address: Any, index: Any) -> Any:
 
 
 @intrinsic
-def _take_ticket(_: Any, counter: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = context.make_array(counter)(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", place, _INDEX(1), "monotonic")
+def _count_up(_: Any, counters: Any, index: Any, step: Any) -> Any:
+    """Gives the count before. Whoever sees a thread's step also sees what it wrote earlier."""
 
-    return types.intp(counter), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = context.make_array(counters)(context, builder, arguments[0]).data
+        return builder.atomic_rmw(
+            "add", builder.gep(first, [arguments[1]]), arguments[2], "acq_rel"
+        )
+
+    return types.intp(counters, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -281,42 +289,65 @@ def _list_pairs(job: Job, first: int, count: int, pairs: Ints, lengths: Ints) ->
             pairs[tap, spare, 0], pairs[tap, spare, 1] = _BLOCK, 0
 
 
-@njit(nogil=True)
-def _work(job: Job, tickets: Ints) -> None:
-    """Takes blocks until none is left, so that a thread that comes late holds nobody up."""
+@njit
+def _do_block(job: Job, first: int, sums: Floats, pairs: Ints, lengths: Ints) -> None:
+    lines = job.taps * (1 + job.words) + job.beside_words
+    count, left = min(_BLOCK, job.rows - first), 0
+    _list_pairs(job, first, count, pairs, lengths)
+    while left < job.width:
+        columns = panel_width(job.width - left)
+        biases, line = job.weights + 4 * left * lines, 4 * columns
+        weights, shared = biases + line * job.taps, job.table or job.beside
+        if shared:  # what every row has comes first, and brings the bias
+            last = weights + line * job.taps * job.words
+            term = count, job.beside, job.beside_words, 0, last, biases, columns
+            _accumulate(sums, pairs[job.taps], term)
+        for tap in range(job.taps):
+            own, bias = weights + line * tap * job.words, 0 if shared else biases + line * tap
+            term = lengths[tap], job.values, job.words, job.half_values, own, bias, columns
+            _accumulate(sums, pairs[tap], term)
+        _finish(job, sums, (first, count, left, min(left + columns, job.width)))
+        left += columns
+
+
+@njit
+def _work(jobs: Ints, progress: Ints) -> None:
+    """No thread waits for another, which a busy host may have put aside for milliseconds.
+
+    Each takes blocks until a job has none left, and then does those again that others have not
+    finished. Both write the same bytes.
+    """
     room: Floats = np.empty((_BLOCK + 2) * _PANEL * VECTOR, np.float32)
     sums = room[-(np.int64(room.ctypes.data) // 4) % VECTOR :]
-    pairs = np.empty((job.taps + 1, _BLOCK + _TILE, 2), np.int32)
-    lengths = np.empty(job.taps + 1, np.int64)
-    lines = job.taps * (1 + job.words) + job.beside_words
-    while True:
-        first = _take_ticket(tickets) * _BLOCK
-        if first >= job.rows:
-            return
-        count, left = min(_BLOCK, job.rows - first), 0
-        _list_pairs(job, first, count, pairs, lengths)
-        while left < job.width:
-            columns = panel_width(job.width - left)
-            biases, line = job.weights + 4 * left * lines, 4 * columns
-            weights, shared = biases + line * job.taps, job.table or job.beside
-            if shared:  # what every row has comes first, and brings the bias
-                last = weights + line * job.taps * job.words
-                term = count, job.beside, job.beside_words, 0, last, biases, columns
-                _accumulate(sums, pairs[job.taps], term)
-            for tap in range(job.taps):
-                own, bias = weights + line * tap * job.words, 0 if shared else biases + line * tap
-                term = lengths[tap], job.values, job.words, job.half_values, own, bias, columns
-                _accumulate(sums, pairs[tap], term)
-            _finish(job, sums, (first, count, left, min(left + columns, job.width)))
-            left += columns
+    for index in range(len(jobs)):
+        job, done = Job(*to_fixed_tuple(jobs[index], _FIELDS)), progress[index]
+        pairs = np.empty((job.taps + 1, _BLOCK + _TILE, 2), np.int32)
+        lengths, blocks = np.empty(job.taps + 1, np.int64), -(-job.rows // _BLOCK)
+        unchecked = 0
+        while unchecked < blocks:
+            block = _count_up(done, blocks, 1) if not unchecked else blocks
+            if block >= blocks:
+                block, unchecked = unchecked, unchecked + 1
+            if not _count_up(done, block, 0):
+                _do_block(job, block * _BLOCK, sums, pairs, lengths)
+                _count_up(done, block, 1)
+
+
+@njit
+def _no_progress(jobs: Ints) -> Ints:
+    """For each job: whether each block is done, and then how many have been taken."""
+    most = 0
+    for index in range(len(jobs)):
+        most = max(most, jobs[index, 0])
+    return np.zeros((len(jobs), most // _BLOCK + 2), np.int64)
 
 
 @njit(cache=True, nogil=True, parallel=True)
-def multiply(threads: int, fields: tuple[int, ...]) -> None:
-    tickets = np.empty(1, np.int64)
-    tickets[0] = 0
+def multiply(threads: int, jobs: Ints) -> None:
+    """Each row is a `Job`, which may read what the earlier ones write."""
+    progress = _no_progress(jobs)
     if threads == 1:
-        _work(Job(*fields), tickets)
+        _work(jobs, progress)
     else:
         for _ in prange(threads):
-            _work(Job(*fields), tickets)
+            _work(jobs, progress)
