@@ -77,7 +77,7 @@ def neighbours(
             _search(owner, queries, query_starts, points, starts, distinct, index_mask, found)
     else:
         for task in prange(len(distinct)):
-            owner = np.int64(task)
+            owner = int(np.int64(task))
             _search(owner, queries, query_starts, points, starts, distinct, index_mask, found)
 
 
