@@ -28,7 +28,8 @@ class Scorer(Protocol):
 
 def sweep_tables(perceive: Perceiver, sweeps: Iterable[Sweep], *others: Scorer) -> Iterator[Table]:
     """Those of road users and ground, and then the others', from one pass over the sweeps."""
-    scorers, names = [_RoadUsers(perceive), _Ground(), *others], perceive.model.classes
+    scorers: list[Scorer] = [_RoadUsers(perceive), _Ground(), *others]
+    names = perceive.model.classes
     for sweep in tqdm(sweeps, "sweeps", disable=None):
         if sweep.classes != tuple(names):
             raise PointSecError(

@@ -81,4 +81,4 @@ class RoughRoads:
 
 
 def _recall_terms(true: Bools, said: Bools) -> tuple[int, int]:
-    return np.count_nonzero(said[true]), np.count_nonzero(true)
+    return int(said[true].sum()), int(true.sum())
