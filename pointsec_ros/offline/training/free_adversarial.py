@@ -4,6 +4,7 @@ BPDA needs tens of passes through the purifier, which no batch can afford. So at
 in a pool, and each pass both trains the encoder and carries the attack on.
 """
 
+import copy
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from pointsec_ros.compute import kernels
 from pointsec_ros.model import Model, Purify
+from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.offline.attacks.shifting import pgd
 from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, Target, within
 from pointsec_ros.offline.training.batches import Batch, Sampler, join
@@ -22,8 +24,8 @@ from pointsec_ros.scene.objects import Objects
 _COHORTS = 6  # take turns, so that the encoder does not learn one by heart
 _TOGETHER = 4  # batches are purified at once, which spares a GPU's launches
 _USES = 2  # of each purified shape, stretched anew
-_PASSES = 14  # through the purifier, before a shape makes way for a fresh one
-_STEPS, _STRIDE = 4, 0.012  # of the attack on each purified copy
+_PASSES = 11  # through the purifier, before a shape makes way for a fresh one
+_STEPS, _STRIDE = 4, 0.014  # of the attack on each purified copy
 _STRETCH = 0.06
 
 
@@ -36,6 +38,9 @@ class _Cohort:
 class FreeAdversary:
     def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
         self._model, self._sampler = model, sampler
+        self._purifier = copy.deepcopy(model.purifier).eval()
+        fold_norms(self._purifier)
+        self._purifier.requires_grad_(False)
         self._attacked = round(recipe.batch * recipe.attacked_share)
         self._purified = round(recipe.batch * recipe.purified_share) - self._attacked
         self._plain = recipe.batch - self._attacked - self._purified
@@ -97,7 +102,8 @@ class FreeAdversary:
 
     @torch.no_grad()
     def _purify(self, batch: Batch) -> Batch:
-        return batch.with_points(self._model.purifying(torch.randn_like)(batch.objects))
+        purified = self._model.schedule.purify(self._purifier, batch.objects, torch.randn_like)
+        return batch.with_points(purified)
 
     def _fresh(self, count: int) -> Batch:
         return self._normalised(self._sampler.batch(count))

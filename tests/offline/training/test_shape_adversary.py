@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ def test_attacks_last_from_batch_to_batch_and_spare_what_is_already_wrong(shapes
     torch.manual_seed(0)
     model = load_model("modelnet40", "cpu")
     model.encoder = Height()
-    monkeypatch.setattr(model, "purifying", lambda _: lambda objects: objects.points)
+    model.schedule = SimpleNamespace(purify=lambda _, objects, __: objects.points)
     recipe = replace(RECIPES["modelnet40"], batch=16, attacked_share=0.75, purified_share=0.875)
     sampler = Sampler(
         shape_set(shapes, "train"), model.config, model.device, np.random.default_rng(0)
