@@ -1,12 +1,15 @@
 """Where Numba keeps compiled kernels, and a word to the user while it compiles them."""
 
 import atexit
+import hashlib
 import logging
 import shutil
 import sys
 import tempfile
 from functools import cache
 from importlib import import_module
+from pathlib import Path
+from types import FunctionType
 
 import numba
 from numba.core import event
@@ -26,9 +29,29 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+def provide_cache(module_file: str | None = None) -> None:
+    """Call it before any kernel is defined: Numba refuses to define one that it cannot keep.
+
+    Numba compiles a kernel again only if its own file has changed, and not if a helper or a
+    constant of another has. So a folder's kernels are forgotten when any of its files changes.
+    """
+    _set_up()
+    if module_file:
+        _forget_if_changed(Path(module_file))
+
+
+def _forget_if_changed(module: Path) -> None:
+    sources = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(module.parent.glob("*.py")))))
+    probe = FunctionType((lambda: None).__code__.replace(co_filename=str(module)), globals())
+    folder = Path(numba.njit(cache=True)(probe).stats.cache_path)
+    if not (mark := folder / f"{sources.hexdigest()}.sources").exists():
+        for stale in (*folder.glob("*.nb[ic]"), *folder.glob("*.sources")):
+            stale.unlink(missing_ok=True)
+        mark.touch()
+
+
 @cache
-def provide_cache() -> None:
-    """Call it before any kernel is defined: Numba refuses to define one that it cannot keep."""
+def _set_up() -> None:
     event.register("numba:compile", _Announcer())
     _load_without_blas()
     try:

@@ -18,7 +18,7 @@ from pointsec_ros.seal.compression import (
     TURN_BITS,
 )
 
-provide_cache()
+provide_cache(__file__)
 _inner = njit(error_model="numpy")
 _beside_and_range, _height = _inner(compression.beside_and_range), _inner(compression.height)
 

@@ -3,9 +3,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pointsec_ros import PointSecError, Tracker
 from pointsec_ros.scene.mount import Frame
+from pointsec_ros.scene.tracking.association import ranking
 
 SIZES = {
     "vehicle": (4.2, 1.8, 1.4),
@@ -181,7 +184,9 @@ def test_a_scene_and_its_latent_objects_give_the_same(perceiver, sweeps):
     assert one.totals == other.totals != NOBODY
 
 
-def test_a_class_of_another_bundle_is_named():
+def test_a_class_of_another_bundle_is_named(perceiver, sweeps):
+    with pytest.raises(PointSecError, match="too few classes"):
+        Tracker(["deer", "other"]).update_latent(perceiver.encode(sweeps[0]), 0)
     with pytest.raises(PointSecError, match="no class 'vehicle'"):
         feed(Tracker(["deer", "other"]), [[("vehicle", 9 + 0j)]])
 
@@ -191,6 +196,12 @@ def test_a_scene_that_does_not_add_up_is_refused():
     scene.scores = []
     with pytest.raises(PointSecError, match="a score"):
         Tracker().update(scene, 0)
+
+
+@given(st.lists(st.floats(-9, 9) | st.just(np.inf), max_size=40))
+def test_the_ranking_sorts_the_finite_values(values):
+    values = np.array(values, float)
+    assert values[ranking(values)].tolist() == sorted(values[values < np.inf])
 
 
 def test_the_cost_is_linear_in_the_objects():

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import njit
 
-from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.scene.tracking.filters import Rows, centre_variance
-from pointsec_ros.scene.tracking.sightings import Places, Sightings
+from pointsec_ros.scene.tracking.sightings import Places
 
 _GATE = 3.5  # standard deviations
 _CANDIDATES = 3  # objects for each track
@@ -15,35 +15,60 @@ _OTHER_CLASS_COST, _OTHER_SIZE_COST, _COUNTED_BONUS = 2.0, 2.0, 1.0  # in log-li
 _CELL, _CELLS = 4.0, 1024  # metres, and along each side of the grid that objects are found in
 
 
-def associate(tracks: Rows, seen: Sightings) -> Ints:
+@njit
+def associate(tracks: Rows, places: Places, radii: Floats, classes: Ints) -> Ints:
     """Each object's row among the tracks, or -1. The likeliest pairs are joined first."""
-    cells = _cells(seen.places)
-    order = cells.argsort()
+    cells = np.empty(len(places))
+    for index, place in enumerate(places):
+        cells[index] = _cell(place.real) * _CELLS + _cell(place.imag)
     shape = len(tracks), _CANDIDATES
     costs, objects = np.full(shape, np.inf), np.full(shape, -1)
-    _candidates(tracks, cells[order], order, seen.places, seen.radii, seen.classes, costs, objects)
-    rows = np.full(len(order), -1)
-    _join(costs.argsort(None), objects, rows, np.zeros(len(tracks), bool))
+    _candidates(tracks, cells, ranking(cells), places, radii, classes, costs, objects)
+    rows, taken = np.full(len(places), -1), np.full(len(tracks), 0)
+    for pair in ranking(costs.reshape(-1)):
+        row, index = pair // _CANDIDATES, objects[pair // _CANDIDATES, pair % _CANDIDATES]
+        if index >= 0 and rows[index] < 0 and not taken[row]:
+            rows[index], taken[row] = row, 1
     return rows
 
 
-@njit(cache=True)
+@njit
+def ranking(values: Floats) -> Ints:
+    """The order of the finite ones. A heap sort compiles in a tenth of the time of `argsort`."""
+    order, size = np.full(len(values), 0), 0
+    for index, value in enumerate(values):
+        order[size], size = index, size + (value < np.inf)
+    for step in range(size + size // 2 - 1, 0, -1):
+        parent, end = max(step - size, 0), min(step, size)
+        if step < size:
+            order[0], order[step] = order[step], order[0]
+        while 2 * parent + 1 < end:
+            child = 2 * parent + 1
+            child += child + 1 < end and values[order[child + 1]] > values[order[child]]
+            if values[order[child]] <= values[order[parent]]:
+                break
+            order[parent], order[child], parent = order[child], order[parent], child
+    return order[:size]
+
+
+@njit
 def _cell(metres: float) -> int:
     return int(min(max(metres / _CELL + _CELLS / 2, 0.0), _CELLS - 1.0)) if metres == metres else 0
 
 
-@njit(cache=True)
-def _cells(places: Places) -> Ints:
-    cells = np.empty(len(places), np.int64)
-    for index, place in enumerate(places):
-        cells[index] = _cell(place.real) * _CELLS + _cell(place.imag)
-    return cells
+@njit
+def _first_in(cell: int, cells: Floats, order: Ints) -> int:
+    low, high = 0, len(order)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cells[order[middle]] < cell else (low, middle)
+    return low
 
 
-@njit(cache=True)
+@njit
 def _candidates(
     tracks: Rows,
-    cells: Ints,
+    cells: Floats,
     order: Ints,
     places: Places,
     radii: Floats,
@@ -51,14 +76,14 @@ def _candidates(
     costs: Floats,
     objects: Ints,
 ) -> None:
-    """Fills each track's row of `costs` and `objects`. `cells` is sorted, by `order`."""
+    """Fills each track's row of `costs` and `objects`. `order` sorts the objects by their cells."""
     for row, track in enumerate(tracks):
         x, y = track.place.real, track.place.imag
         widest = track.place_variance + centre_variance(2 * track.radius + 2, 0.0)
         reach = _GATE * math.sqrt(widest)
         for column in range(_cell(x - reach), _cell(x + reach) + 1):
-            at = np.searchsorted(cells, column * _CELLS + _cell(y - reach))
-            while at < len(cells) and cells[at] <= column * _CELLS + _cell(y + reach):
+            at = _first_in(column * _CELLS + _cell(y - reach), cells, order)
+            while at < len(cells) and cells[order[at]] <= column * _CELLS + _cell(y + reach):
                 index, at = order[at], at + 1
                 variance = track.place_variance + centre_variance(radii[index], track.radius)
                 offset = places[index] - track.place
@@ -71,18 +96,10 @@ def _candidates(
                     keep_least(costs[row], objects[row], cost, index)
 
 
-@njit(cache=True)
+@njit
 def keep_least(costs: Floats, items: Ints, cost: float, item: int) -> None:
     """Insert into a short sorted list, whose last entry drops out."""
     for rank in range(len(costs)):
         if cost < costs[rank]:
             costs[rank], cost = cost, costs[rank]
             items[rank], item = item, items[rank]
-
-
-@njit(cache=True)
-def _join(pairs: Ints, objects: Ints, rows: Ints, taken: Bools) -> None:
-    for pair in pairs:
-        row, index = pair // _CANDIDATES, objects[pair // _CANDIDATES, pair % _CANDIDATES]
-        if index >= 0 and rows[index] < 0 and not taken[row]:
-            rows[index], taken[row] = row, True

@@ -2,13 +2,14 @@
 
 import cmath
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
 
-from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.scene.tracking.association import keep_least
+from pointsec_ros.scene.tracking.filters import Rows
 from pointsec_ros.scene.tracking.sightings import Places
 
 LANDMARKS = 24
@@ -18,80 +19,94 @@ _MOST_UNLIKE = 3.0  # in units of what is expected
 _RIGID = 0.3  # metres by which the distance between two landmarks may seem to change
 _LEAST_AGREEING = 4
 
-
-class Motion(NamedTuple):
-    """Takes a fixed place from the last sweep's frame to the next one's."""
-
-    angle: float = 0.0
-    shift: complex = 0j
-
-    @property
-    def turn(self) -> complex:
-        return cmath.exp(1j * self.angle)
-
-    def __call__(self, places: Places) -> Places:
-        return places * self.turn + self.shift
-
-    def scaled(self, factor: float) -> "Motion":
-        return Motion(self.angle * factor, self.shift * factor)
+LANDMARK = np.dtype([("place", "c16"), ("height", "f8"), ("radius", "f8")])
+Motion = tuple[float, complex]  # the angle and shift that take a place into the next sweep's frame
 
 
-class Landmarks(NamedTuple):
-    places: Places
-    heights: Floats
-    radii: Floats
+@njit
+def moved(place: complex, motion: Motion) -> complex:
+    return place * cmath.exp(1j * motion[0]) + motion[1]
 
 
-def find_motion(before: Landmarks, after: Landmarks, guess: Motion, doubt: float) -> Motion | None:
+@njit
+def find_motion(
+    before: Rows, centres: Floats, radii: Floats, guess: Motion, doubt: float
+) -> tuple[bool, Motion]:
     """The motion on which most landmarks agree, each within about `doubt` metres of the guess.
 
     Two true matches keep their distance from each other, so the true ones form a clique.
     """
-    shape = len(before.places), _CANDIDATES
-    unlikeness, matches = np.full(shape, _MOST_UNLIKE), np.full(shape, -1)
-    _candidates(before._replace(places=guess(before.places)), after, doubt, unlikeness, matches)
-    found = matches >= 0
-    old, new = before.places[found.nonzero()[0]], after.places[matches[found]]
-    if len(old) < _LEAST_AGREEING:
-        return None
-    links = _links(old, new)
-    shared = (links @ links) * links  # for each pair, the matches that agree with both
-    support = shared[(shared.sum(1) / (_MOST_UNLIKE + unlikeness[found])).argmax()]
-    agreeing = support > 0.7 * support.max()
-    for tolerance in (2 * _RIGID, _RIGID):
-        agreeing = np.abs(Motion(*_fit(old, new, agreeing))(old) - new) < tolerance
-    enough = support.any() and np.count_nonzero(agreeing) >= _LEAST_AGREEING
-    return Motion(*_fit(old, new, agreeing)) if enough else None
+    most = len(before) * _CANDIDATES
+    old, new, unlikeness, count = np.full(most, 0j), np.full(most, 0j), np.full(most, 0.0), 0
+    for landmark in before:
+        costs, matches = _candidates(landmark, moved(landmark.place, guess), centres, radii, doubt)
+        for rank, index in enumerate(matches):
+            if index >= 0:
+                old[count], new[count] = (
+                    landmark.place,
+                    complex(centres[index, 0], centres[index, 1]),
+                )
+                unlikeness[count], count = costs[rank], count + 1
+    if count < _LEAST_AGREEING:
+        return False, guess
+    old, new = old[:count], new[:count]
+    agreeing, agreed = _largest_clique(old, new, unlikeness)
+    for tolerance in (2 * _RIGID, _RIGID) if agreed else (0.0, 0.0):
+        motion, agreed = _fit(old, new, agreeing), 0
+        for index in range(count):
+            agreeing[index] = abs(moved(old[index], motion) - new[index]) < tolerance
+            agreed += agreeing[index]
+    return agreed >= _LEAST_AGREEING, _fit(old, new, agreeing)
 
 
-@njit(cache=True)
+@njit
 def _candidates(
-    before: Landmarks, after: Landmarks, doubt: float, unlikeness: Floats, matches: Ints
-) -> None:
-    for row in range(len(before.places)):
-        for index in range(len(after.places)):
-            offset = (after.places[index] - before.places[row]) / doubt
-            rise = (after.heights[index] - before.heights[row]) / _LIKENESS
-            growth = (after.radii[index] - before.radii[row]) / _LIKENESS
-            squares = offset.real**2 + offset.imag**2 + rise**2 + growth**2
-            if squares < _MOST_UNLIKE**2:
-                keep_least(unlikeness[row], matches[row], math.sqrt(squares), index)
+    landmark: Any, expected: complex, centres: Floats, radii: Floats, doubt: float
+) -> tuple[Floats, Ints]:
+    unlikeness, matches = np.full(_CANDIDATES, _MOST_UNLIKE), np.full(_CANDIDATES, -1)
+    for index in range(len(centres)):
+        offset = (complex(centres[index, 0], centres[index, 1]) - expected) / doubt
+        rise = (centres[index, 2] - landmark.height) / _LIKENESS
+        growth = (radii[index] - landmark.radius) / _LIKENESS
+        squares = offset.real**2 + offset.imag**2 + rise**2 + growth**2
+        if squares < _MOST_UNLIKE**2:
+            keep_least(unlikeness, matches, math.sqrt(squares), index)
+    return unlikeness, matches
 
 
-@njit(cache=True)
-def _links(old: Places, new: Places) -> Floats:
-    """1 for each pair of matches that lie as far apart in both sweeps."""
-    links = np.empty((len(old), len(old)), np.float32)
-    for one in range(len(old)):
-        for other in range(one + 1):
-            was, now = abs(old[one] - old[other]), abs(new[one] - new[other])
+@njit
+def _largest_clique(old: Places, new: Places, unlikeness: Floats) -> tuple[Ints, int]:
+    """1 for the matches that agree with most of those that the best one does, and their number."""
+    count = len(old)
+    links, shared = np.full((count, count), 0), np.full((count, count), 0)
+    for one in range(count):
+        for other in range(one):
+            was, now = _length(old[one] - old[other]), _length(new[one] - new[other])
             links[one, other] = links[other, one] = abs(was - now) < _RIGID and min(was, now) > 0
-    return links
+    best, best_score, most = 0, 0.0, 0
+    for one in range(count):
+        total = largest = 0
+        for other in range(count):
+            for third in range(count * links[one, other]):
+                shared[one, other] += links[one, third] & links[other, third]
+            total, largest = total + shared[one, other], max(largest, shared[one, other])
+        if total / (_MOST_UNLIKE + unlikeness[one]) > best_score:
+            best, best_score, most = one, total / (_MOST_UNLIKE + unlikeness[one]), largest
+    agreeing, agreed = shared[best], 0
+    for other in range(count):
+        agreeing[other] = agreeing[other] > 0.7 * most
+        agreed += agreeing[other]
+    return agreeing, agreed
 
 
-@njit(cache=True)
-def _fit(old: Places, new: Places, chosen: Bools) -> tuple[float, complex]:
-    """A `Motion`'s angle and shift, by least squares."""
+@njit
+def _length(offset: complex) -> float:
+    return math.sqrt(offset.real**2 + offset.imag**2)
+
+
+@njit
+def _fit(old: Places, new: Places, chosen: Ints) -> Motion:
+    """By least squares."""
     count, old_sum, new_sum, products = 1e-12, 0j, 0j, 0j
     for index in range(len(old)):
         if chosen[index]:

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from pointsec_ros.arrays import Bools, Floats, Ints
+from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.scene.tracking.sightings import Places
 
 Rows = NDArray[np.void]  # of `track_type`
@@ -40,13 +40,13 @@ def track_type(classes: int) -> np.dtype[np.void]:
     )
 
 
-@njit(cache=True)
+@njit
 def centre_variance(radius: float, last_radius: float) -> float:
     """A centre jumps by as much as the part in view grows or shrinks."""
     return (0.1 + 0.1 * radius + 0.5 * min(abs(radius - last_radius), 1.5)) ** 2
 
 
-@njit(cache=True)
+@njit
 def predict(tracks: Rows, turn: complex, shift: complex, seconds: float, doubt: float) -> None:
     """`doubt` is that of the sensor's own speed, for which the tracks' velocities must make up."""
     noise = _ACCELERATION**2 * seconds
@@ -62,9 +62,11 @@ def predict(tracks: Rows, turn: complex, shift: complex, seconds: float, doubt: 
         track.unseen += seconds
 
 
-@njit(cache=True)
-def correct(tracks: Rows, rows: Ints, places: Places, radii: Floats, speeds: Floats) -> None:
-    """With each object's sighting, which may be its track's first: it may then have such speeds."""
+@njit
+def correct(
+    tracks: Rows, rows: Ints, places: Places, radii: Floats, classes: Ints, speeds: Floats
+) -> None:
+    """With each object's sighting. A track's first leaves it in doubt by its class's speed."""
     for index, row in enumerate(rows):
         track, radius = tracks[row], radii[index]
         if track.sightings:
@@ -77,17 +79,26 @@ def correct(tracks: Rows, rows: Ints, places: Places, radii: Floats, speeds: Flo
             track.place_variance *= noise / variance
         else:
             track.place, track.place_variance = places[index], centre_variance(radius, radius)
-            track.velocity_variance = speeds[index] ** 2
+            track.velocity_variance = speeds[classes[index]] ** 2
         track.radius, track.unseen = radius, 0.0
         track.sightings += 1
 
 
-@njit(cache=True)
-def count(tracks: Rows, rows: Ints, classes: Ints, clear: Bools, totals: Ints) -> None:
+@njit
+def count(
+    tracks: Rows,
+    rows: Ints,
+    places: Places,
+    classes: Ints,
+    points: Ints,
+    background: int,
+    totals: Ints,
+) -> None:
     """Each track once, when it has been seen clearly enough as its class."""
     for index, row in enumerate(rows):
         track = tracks[row]
-        if clear[index]:
+        is_clear = abs(places[index]) <= COUNTED_RANGE and points[index] >= COUNTED_POINTS
+        if is_clear and classes[index] != background:
             track.clear_sightings[classes[index]] += 1
         is_seen = track.clear_sightings[track.label] >= COUNTED_SWEEPS
         if is_seen and track.odds > _COUNTED_ODDS and not track.counted:

@@ -19,7 +19,7 @@ _MARGIN, _LEAD = 0.3, 1.2  # to change a class: in log-odds, and as a ratio of v
 _MOST_POINTS = 128
 
 
-@njit(cache=True)
+@njit
 def settle(
     tracks: Rows,
     rows: Ints,

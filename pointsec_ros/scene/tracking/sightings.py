@@ -49,8 +49,7 @@ class EncodedObjects(Protocol):
 class Sightings:
     """One row for each object, upright and relative to the sensor."""
 
-    places: Places
-    heights: Floats  # of the centres
+    centres: Floats  # (B, 3)
     radii: Floats
     classes: Ints
     scores: Floats
@@ -70,33 +69,18 @@ class Sightings:
         xyz = np.concatenate([np.empty((0, 3), np.float32), *scene.objects])
         (centres, radii), frame = _balls(xyz, counts), scene.frame
         centres = (centres - frame.origin) @ frame.rotation.T if frame else centres
-        return cls._of(centres, radii, classes, scene.scores, counts, frame)
+        return cls(centres, radii, classes, scene.scores, counts, frame)
 
     @classmethod
     def of_latent(cls, found: EncodedObjects) -> "Sightings":
         radii = found.radii.ravel()
-        return cls._of(
-            found.places, radii, found.classes, found.scores, found.distinct, found.frame
-        )
+        return cls(found.places, radii, found.classes, found.scores, found.distinct, found.frame)
 
-    @classmethod
-    def _of(
-        cls,
-        xyz: Floats,
-        radii: Floats,
-        classes: Ints,
-        scores: Floats,
-        points: Ints,
-        frame: Frame | None,
-    ) -> "Sightings":
-        """Always in the same types, for which the kernels are compiled."""
-        shapes = places_of(xyz), xyz[:, 2].astype(float), radii.astype(float)
-        said = classes.astype(np.int32), np.array(scores, float)
-        return cls(*shapes, *said, points.astype(int), frame)
-
-
-def places_of(xyz: Floats) -> Places:
-    return np.array(xyz[..., :2], float, order="C").view(complex)[..., 0]
+    def arrays(self) -> tuple[Floats, Floats, Ints, Floats, Ints]:
+        """Always in the same types, for which the kernel is compiled."""
+        shapes = np.array(self.centres, float, order="C"), np.array(self.radii, float)
+        said = np.array(self.classes, np.int32), np.array(self.scores, float)
+        return *shapes, *said, np.array(self.points, int)
 
 
 @njit(cache=True, error_model="numpy")
