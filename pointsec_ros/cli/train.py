@@ -26,7 +26,7 @@ from pointsec_ros.offline.victims.catalogue import ARCHITECTURES, Card, save_vic
 from pointsec_ros.pipeline import Perceiver
 
 _SIMULATOR = Path("simulator")  # in place of DATA
-_RESUMED_ALIKE = ("recipe", "hold_out", "skip", "length", "width", "seed")
+_RESUMED_ALIKE = ("recipe", "hold_out", "skip", "length", "minutes", "width", "seed")
 
 
 def train(options: Namespace) -> None:
@@ -66,7 +66,9 @@ def train(options: Namespace) -> None:
 
     tables: list[Table] = []
     if recipe:
-        run = Run(recipe.on(device), checkpoints, rng, options.length, *sources)
+        run = Run(
+            recipe.on(device), checkpoints, rng, options.length, *sources, minutes=options.minutes
+        )
         model = run.first_model(held.classes, held.parts, device)
         train_road(model, road, run) if recipe.metric else train_model(model, shapes, run)
         model.save(options.output)

@@ -25,5 +25,8 @@ def declare(command: Command) -> None:
     sub.add_argument("--hold-out", nargs="+", default=[], metavar="SCENE", help="validate on these")
     sub.add_argument("--skip", nargs="+", default=[], metavar="SCENE", help="leave these out")
     sub.add_argument("--length", type=positive, default=1.0, help="times the recipe's steps")
+    sub.add_argument(
+        "--minutes", type=positive, help="train the segmenter and the encoder this long each"
+    )
     sub.add_argument("--seed", type=int, default=0)
     add_device(sub)

@@ -6,6 +6,7 @@ DESCRIPTIONS = {
     "adaptive": "shifts that know the whole pipeline",
     "lines": "shifts that stay on the scan lines",
     "rays": "shifts along the rays",
+    "smooth": "shifts that keep the surface smooth",
     "sparse": "shifts of a few points",
     "spoof": "up to 200 returns spoofed beside each road user",
     "ghost": "up to 200 returns spoofed in free space",

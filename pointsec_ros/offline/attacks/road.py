@@ -10,7 +10,7 @@ from torch.nn import functional
 from pointsec_ros.compute.kernels.columns import find_columns
 from pointsec_ros.latent.recognition import tampered
 from pointsec_ros.model import unpurified
-from pointsec_ros.offline.attacks.freedoms import Freedom, anywhere
+from pointsec_ros.offline.attacks.freedoms import Freedom, anywhere, patch_means, patches_of
 from pointsec_ros.offline.attacks.segmenting import segmenter_slope
 from pointsec_ros.offline.attacks.target import lead, within
 from pointsec_ros.pipeline import Perceiver
@@ -55,6 +55,7 @@ class Attacker:
     stealthy: bool = True  # whether it counts being flagged as a failure
     knows_segmenter: bool = True
     few_points: bool = False
+    smooth: bool = False  # whether whole patches of the surface move as one
 
 
 def shift_points(
@@ -70,6 +71,7 @@ def shift_points(
     knows the segmenter pushes against it too, and judges each step by the whole pipeline.
     """
     rays, owners = functional.normalize(victims.xyz[victims.rows]), victims.owners
+    patches = patches_of(victims.xyz[victims.rows], owners)
     judge = _judge(perceiver, victims, attacker)
     shifts = torch.zeros_like(rays, requires_grad=True)
     optimiser = torch.optim.Adam([shifts], max(0.15, 4 / search.steps) * attacker.budget)
@@ -94,6 +96,7 @@ def shift_points(
             lowest = lowest.minimum(rank)
             if attacker.few_points and movable is None:
                 movable = _steepest(slope, victims, perceiver.model.config.points)
+            slope = patch_means(slope, patches) if attacker.smooth else slope
             shifts.grad = attacker.freedom(
                 slope if movable is None else slope * movable[:, None], rays
             )

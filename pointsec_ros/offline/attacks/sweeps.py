@@ -51,6 +51,7 @@ def attack(
         "adaptive": Attacker(budget, stealthy=False),
         "lines": Attacker(budget, along_lines),
         "rays": Attacker(budget, along_rays),
+        "smooth": Attacker(budget, along_lines, smooth=True),
         "sparse": Attacker(budget, few_points=True),
     }
     if kind not in KINDS:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import count, takewhile
 from pathlib import Path
 
 import safetensors.torch
@@ -23,8 +24,12 @@ def optimise(
     steps: int,
     checkpoint: Path,
     pace: float = 1,
+    minutes: float | None = None,
 ) -> None:
-    """Train for `steps` in all, going on from `checkpoint` if it exists. `pace` scales the rate."""
+    """Train for `steps` in all, or else for `minutes`, going on from `checkpoint` if it exists.
+
+    `pace` scales the rate.
+    """
     parameters = list(network.parameters())
     hidden = [p for p in parameters if p.ndim == 2 and min(p.shape) >= 16]
     rest = [p for p in parameters if p.ndim != 2 or min(p.shape) < 16]
@@ -34,14 +39,19 @@ def optimise(
         else torch.optim.AdamW(hidden, _RATE, weight_decay=0.1),
         torch.optim.AdamW(rest, _RATE, weight_decay=0.0, fused=True),
     ]
-    done = _resume(checkpoint, network, optimisers) if checkpoint.exists() else 0
+    done, spent = _resume(checkpoint, network, optimisers) if checkpoint.exists() else (0, 0.0)
     device, saved, average = parameters[0].device, time.monotonic(), 0.0
     # Without hardware for it, bfloat16 is many times slower than float32.
     half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     network.train()
-    progress = tqdm(
-        range(done, steps), checkpoint.stem, steps, initial=done, mininterval=2, delay=1
-    )
+    began = saved - spent
+
+    def left(step: int) -> float:
+        return 1 - ((time.monotonic() - began) / (60 * minutes) if minutes else step / steps)
+
+    coming = takewhile(lambda step: left(step) > 0, count(done))
+    total, step = None if minutes else steps, done - 1
+    progress = tqdm(coming, checkpoint.stem, total, initial=done, mininterval=2, delay=1)
     for step in progress:
         with torch.enable_grad(), torch.autocast(device.type, torch.bfloat16, enabled=half):
             loss = loss_of_batch()
@@ -49,23 +59,24 @@ def optimise(
         nn.utils.clip_grad_norm_(parameters, 2.0, error_if_nonfinite=True)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = (
-                pace * _RATE * min((step + 1) / 50, 1, 1.4 * (1 - step / steps))
+                pace * _RATE * min((step + 1) / 50, 1, 1.4 * max(left(step), 0))
             )
             optimiser.step()
             optimiser.zero_grad()
         average += (loss.item() - average) / min(step - done + 1, 100)
         progress.set_postfix(loss=f"{average:.4f}", refresh=False)
-        if time.monotonic() - saved > _SAVE_EVERY or step + 1 == steps:
-            _save(checkpoint, network, optimisers, step + 1)
+        if time.monotonic() - saved > _SAVE_EVERY:
             saved = time.monotonic()
+            _save(checkpoint, network, optimisers, step + 1, saved - began)
+    _save(checkpoint, network, optimisers, step + 1, time.monotonic() - began)
     network.eval()
 
 
 def _save(
-    path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], step: int
+    path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], step: int, spent: float
 ) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    tensors = {"step": torch.tensor(step)}
+    tensors = {"step": torch.tensor(step), "seconds": torch.tensor(spent)}
     tensors |= {f"network/{name}": value for name, value in network.state_dict().items()}
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
@@ -75,7 +86,9 @@ def _save(
     partial.replace(path)
 
 
-def _resume(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
+def _resume(
+    path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer]
+) -> tuple[int, float]:
     tensors = safetensors.torch.load_file(path)
 
     def under(prefix: str) -> dict[str, Tensor]:
@@ -88,4 +101,4 @@ def _resume(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimiz
             index: under(f"{number}/{index}/") for index in saved["param_groups"][0]["params"]
         }
         optimiser.load_state_dict(saved | {"state": {i: s for i, s in states.items() if s}})
-    return int(tensors["step"])
+    return int(tensors["step"]), float(tensors.get("seconds", 0))

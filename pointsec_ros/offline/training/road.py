@@ -72,6 +72,7 @@ def _train_segmenter(model: Model, data: RoadData, run: Run) -> None:
         lengthened(run.recipe.segmenter_steps, run.length * (_TUNING_SHARE if tuned else 1)),
         run.checkpoints / "segmenter.safetensors",
         _TUNING_PACE if tuned else _PACE,
+        run.minutes,
     )
 
 

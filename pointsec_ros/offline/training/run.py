@@ -24,6 +24,7 @@ class Run:
     denoiser_from: str | None = None  # a bundle whose denoiser is taken as it is
     segmenter_from: str | None = None  # likewise
     encoder_from: str | None = None  # likewise, with its flows
+    minutes: float | None = None  # for the segmenter and for the encoder, in place of their steps
 
     def first_model(
         self, classes: tuple[str, ...], parts: tuple[int, ...], device: torch.device

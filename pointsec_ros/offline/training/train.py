@@ -45,7 +45,12 @@ def train(model: Model, data: DataSet, run: Run) -> None:
     flows = nn.ModuleList([model.encoder, model.point_flow])
     if not run.encoder_from:
         optimise(
-            flows, latent, lengthened(steps, length), checkpoints / "encoder.safetensors", pace
+            flows,
+            latent,
+            lengthened(steps, length),
+            checkpoints / "encoder.safetensors",
+            pace,
+            run.minutes,
         )
     if recipe.adversarial_steps and not denoiser_from:
         AdversarialTuning(model, recipe, sampler).train_denoiser(

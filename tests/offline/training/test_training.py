@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -173,3 +174,16 @@ def test_a_users_own_shapes_are_trained_on_and_evaluated(modelnet, tmp_path):
         max(worst["mask, right key"], worst["right Rc, right Rp"]) < 1e-3 < worst["mask, wrong key"]
     )
     assert (tmp_path / "a.png").stat().st_size > 10_000
+
+
+def test_a_timed_run_ends_with_its_minutes_however_often_it_is_resumed(tmp_path, monkeypatch):
+    network, steps = torch.nn.Linear(16, 16), []
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: 10.0 * len(steps)))
+
+    def loss():
+        steps.append(None)
+        return network.weight.square().mean()
+
+    for _ in range(2):
+        loop.optimise(network, loss, 1, tmp_path / "timed", minutes=2)
+    assert len(steps) == 12

@@ -23,7 +23,7 @@ from pointsec_ros.offline.evaluation.robustness.geometry import geometry_table
 from pointsec_ros.offline.evaluation.tables import Cell, Table
 from pointsec_ros.pipeline import Perceiver
 
-_SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "sparse")
+_SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "smooth", "sparse")
 _ON_USERS = (*_SHIFTS, "spoof", "remove", "rain")
 _CURVE_KINDS, _CURVE_BUDGETS = ("adaptive", "lines"), (0.02, 0.05, ROAD_BUDGET, 0.2, 0.3)
 _LEAST_POINTS, _NO_OBJECT = 20, -1
