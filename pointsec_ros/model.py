@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,13 @@ from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.batching import Batching
 from pointsec_ros.compute.devices import choose_device
-from pointsec_ros.compute.graphs import Step, graphed_by_column, graphed_by_object
-from pointsec_ros.compute.kernels.cpu.columns import DEPTH, TRAITS
+from pointsec_ros.compute.graphs import GraphedByObject, Step
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
+from pointsec_ros.latent.objects import LatentPoints, to_latent
 from pointsec_ros.latent.recognition import Recognition, point_components, tampered, worth_encoding
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, Config, find_bundle, read_config
 from pointsec_ros.networks.layers import fold_norms
@@ -60,6 +61,7 @@ class Model(nn.Module):
         self.digest = ""
         self._draw, self._batching = noise_source(seed), Batching(config.points)
         self._encoder_graphs: Step | None = None
+        self._flow_graphs: Step | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -128,8 +130,8 @@ class Model(nn.Module):
         how = self.purifying(draw) if purify else unpurified
         points, encoding = self._in_batches(objects[rows], how)
         encoding = encoding.among(rows, len(objects))
-        classes = self.class_logits(encoding.class_scores, chances).argmax(1)
-        calibrated = self.class_logits(encoding.class_scores, chances, weighed=False).softmax(1)
+        logits = self.class_logits(encoding.class_scores, chances, weighed=False)
+        classes, calibrated = self._weighed(logits, chances).argmax(1), logits.softmax(1)
         return Recognition(
             points=objects.points.index_copy(0, rows, points),
             distinct=objects.distinct,
@@ -146,8 +148,11 @@ class Model(nn.Module):
     ) -> Tensor:
         """The largest is the class. They are calibrated, unless `weighed` by a miss's cost."""
         if self.segmenter and chances is not None:
-            return self.segmenter.fuse(chances, class_scores) + weighed * self.segmenter.leans
-        return class_scores
+            class_scores = self.segmenter.fuse(chances, class_scores)
+        return self._weighed(class_scores, chances) if weighed else class_scores
+
+    def _weighed(self, logits: Tensor, chances: Tensor | None) -> Tensor:
+        return logits + self.segmenter.leans if self.segmenter and chances is not None else logits
 
     def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:
         return (self.segmenter or self.domain.clusters)(xyz, ground)
@@ -185,25 +190,34 @@ class Model(nn.Module):
 
     @torch.inference_mode()
     def tune(self, tuning: Tuning) -> None:
-        """The purifier becomes no CUDA graph, since its work depends on the data."""
         self._batching = Batching(self.config.points, tuning.half)
         if tuning.graphs and self.device.type == "cuda":
             self.capture_graphs()
 
     def capture_graphs(self) -> None:
-        count, size = self._batching.size(self.device), self.config.points
-        most = sample_batch(torch.randn(count, size, 3, device=self.device), size)
+        """Of the purifier, only a round on road objects: its other work depends on the data."""
+        size = self.config.points
+        one = sample_batch(torch.randn(1, size, 3, device=self.device), size)
         with self._batching.precision(self.device):
-            example = most.points, most.distinct, most.context
-            self._encoder_graphs = graphed_by_object(self.encoder.step, example)
-        if self.segmenter:
-            traits = most.points.new_empty((0, TRAITS))
-            self.segmenter.graphs = graphed_by_column(self.segmenter.network, traits, DEPTH)
+            example = one.points, one.distinct, one.context
+            self._encoder_graphs = GraphedByObject(self.encoder.step, example)
+            if self.config.metric:
+                self.purifier.capture_graphs(one.points, one.distinct)
+        example_codes = one.points.new_zeros((1, self.config.code))
+        self._flow_graphs = GraphedByObject(
+            partial(to_latent, self.point_flow), (one.points, example_codes)
+        )
+
+    def to_latent(self, points: Tensor, codes: Tensor) -> LatentPoints:
+        return LatentPoints(
+            *(self._flow_graphs or partial(to_latent, self.point_flow))(points, codes)
+        )
 
     def _encode(self, objects: Objects) -> Encoding:
-        if self._encoder_graphs and torch.is_inference_mode_enabled():
-            inputs = objects.points, objects.distinct, objects.context
-            return Encoding(*self._encoder_graphs(*inputs))
+        if self._encoder_graphs:
+            return Encoding(
+                *self._encoder_graphs(objects.points, objects.distinct, objects.context)
+            )
         return self.encoder(objects)
 
     def _in_batches(self, objects: Objects, purify: Purify) -> tuple[Tensor, Encoding]:
@@ -211,6 +225,8 @@ class Model(nn.Module):
             return objects.points, Encoding.none(self.config, self.device)
         with self._batching.precision(self.device):
             batches = self._batching.slices(len(objects), self.device)
+            if len(batches) == 1:
+                return self.forward(objects, purify)
             parts = [self(objects[rows], purify) for rows in batches]
         points, encodings = zip(*parts, strict=True)
         return torch.cat(points), Encoding.join(encodings)

@@ -16,29 +16,27 @@ from pointsec_ros.clouds.messages import Header
 from pointsec_ros.compute import kernels
 from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.devices import download, lend, surviving_full_memory, upload
+from pointsec_ros.compute.serial import serial_torch
 from pointsec_ros.compute.start_up import Readings, Workload, start_up
 from pointsec_ros.compute.tuning import Tuning
 from pointsec_ros.errors import CloudError
-from pointsec_ros.latent.objects import LatentObjects, to_latent
+from pointsec_ros.latent.objects import LatentObjects
 from pointsec_ros.latent.perception import Perception, Scene
 from pointsec_ros.latent.readings import (
-    line_readings,
     network_readings,
-    probe_objects,
-    shared_noise,
     sweep_readings,
 )
 from pointsec_ros.latent.recognition import Recognition, worth_purifying
+from pointsec_ros.latent.survey import Survey, Surveyor, graphed
 from pointsec_ros.model import Model, load_model
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE
-from pointsec_ros.purify.scan_lines import inspect
+from pointsec_ros.purify.scan_lines import Sighting, inspect
 from pointsec_ros.purify.snapping import back_on_lines
 from pointsec_ros.scene.body import own_body
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.mount import AUTO, Frame, Mount
 from pointsec_ros.scene.objects import Objects, members_of, sample_clusters
-from pointsec_ros.scene.survey import Survey, Surveyor, graphed
 from pointsec_ros.scene.warm_up import warm_up_sweep
 
 __all__ = ["Perceiver", "Perception", "Scene"]
@@ -98,10 +96,11 @@ class Perceiver:
 
     def encode(self, cloud: Cloud) -> LatentObjects:
         """The cloud's objects in the flow's latent space, ready to be masked and sealed."""
-        return self.perceive(cloud).latent(self.model.point_flow)
+        return self.perceive(cloud).latent(self.model.to_latent)
 
     @torch.inference_mode()
     @surviving_full_memory()
+    @serial_torch()
     def perceive(self, cloud: Cloud) -> Perception:
         xyz, frame = self.unpack(cloud)
         return Perception(frame, *self.recognise(xyz))
@@ -128,13 +127,11 @@ class Perceiver:
     @torch.inference_mode()
     def readings(self, cloud: Cloud) -> Readings:
         """Results that every sound device gives alike."""
-        xyz, frame = self.unpack(cloud)
-        found = Perception(frame, *self.recognise(xyz, purify=False))
-        probes = probe_objects(self.model.config.points, self.model.device)
-        seen = self.model.recognise(probes, draw=shared_noise)
-        residuals = to_latent(self.model.point_flow, seen.points, seen.codes).residuals
-        readings = sweep_readings(found) | line_readings(xyz)
-        return download(readings | network_readings(probes, seen, residuals))
+        xyz, model = self.unpack(cloud)[0], self.model
+        networks = network_readings(
+            model.recognise, model.to_latent, model.config.points, model.device
+        )
+        return download(sweep_readings(self.survey, xyz) | networks)
 
     def cut_out(self, xyz: Tensor) -> tuple[Ground, Clusters]:
         ground = self.find_ground(xyz)
@@ -143,13 +140,19 @@ class Perceiver:
     def recognise(
         self, xyz: Tensor, *, purify: bool = True
     ) -> tuple[Ground, Clusters, Recognition]:
-        found = self._graphs.get(self.model.segmenter, self._survey)(xyz)
-        objects = self.inspect(xyz, found.ground, found.objects) if purify else found.objects
-        return found.ground, found.clusters, self.classify(objects, found.clusters, purify=purify)
+        found = self.survey(xyz)
+        ground, clusters, objects = found.ground, found.clusters, found.objects
+        objects = inspect(xyz, ground, objects, found.sighting) if purify else objects
+        return ground, clusters, self.classify(objects, clusters, purify=purify)
+
+    def survey(self, xyz: Tensor) -> Survey:
+        """All that can be done without the host's say, which on a GPU may be one graph."""
+        return self._graphs.get(self.model.segmenter, self._survey)(xyz)
 
     def _survey(self, xyz: Tensor) -> Survey:
         ground, clusters = self.cut_out(xyz)
-        return Survey(ground, clusters, self.sample(xyz, ground, clusters))
+        objects = self.sample(xyz, ground, clusters)
+        return Survey(ground, clusters, objects, Sighting.of(xyz, ground, objects))
 
     # The stages, in their order. Each can be called by itself.
 
@@ -179,7 +182,7 @@ class Perceiver:
 
     def inspect(self, xyz: Tensor, ground: Ground, objects: Objects) -> Objects:
         """Which objects have left the sweep's scan lines. The rest lose their stray points."""
-        return inspect(xyz, ground.is_ground, objects)
+        return inspect(xyz, ground, objects)
 
     def classify(self, objects: Objects, clusters: Clusters, *, purify: bool = True) -> Recognition:
         return self.model.recognise(objects, clusters.chances, purify=purify)

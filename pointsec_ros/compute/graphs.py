@@ -4,9 +4,11 @@ A graph is captured for inputs of one size, so it is given room for more rows th
 is captured at the start, so that no sweep waits for it.
 """
 
+import gc
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import fields, is_dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
@@ -16,23 +18,28 @@ from pointsec_ros.compute.rooms import Reservation, reserving
 
 Result = TypeVar("Result")
 Step = Callable[..., tuple[Tensor, ...]]
-FEWEST_OBJECTS = 32
+FEWEST_OBJECTS, MOST_OBJECT_POINTS = 32, 1 << 16
 SWEEP_SIZES = (1 << 15, 1 << 16, 1 << 17, 1 << 18)  # points
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all captures, since cuBLAS keeps up to 32 MB for each stream that it has run on."""
+    return torch.cuda.Stream(device)
 
 
 def capture(step: Callable[[], Result], device: torch.device, pool: Any) -> Callable[[], Result]:
     """Each replay gives the same tensors, which hold until any graph of the `pool` is replayed."""
-    with torch.cuda.device(device):
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            step()  # whatever loads or compiles on first use must do so beforehand
-            stream.synchronize()
-            graph.capture_begin(pool, capture_error_mode="thread_local")
-            try:
-                result = step()
-            finally:
-                graph.capture_end()
+    graph, stream, collecting = torch.cuda.CUDAGraph(), _side_stream(device), gc.isenabled()
+    torch.cuda.synchronize(device)
+    with torch.cuda.device(device), torch.cuda.stream(stream), ExitStack() as ending:
+        step()  # whatever loads or compiles on first use must do so beforehand
+        stream.synchronize()
+        gc.disable()  # to destroy an old graph in the middle of a capture would spoil it
+        ending.callback(gc.enable if collecting else gc.disable)
+        graph.capture_begin(pool, capture_error_mode="thread_local")
+        ending.callback(graph.capture_end)
+        result = step()
 
     def replay() -> Result:
         graph.replay()
@@ -54,47 +61,41 @@ def mapped(change: Callable[[Tensor], Tensor], value: Any) -> Any:
     return value
 
 
-class Graphed:
-    """A step that never waits on the host, and whose outputs are as long as its first input.
+def object_sizes(points: int) -> list[int]:
+    """The batches of objects of so many points that get a graph."""
+    return [
+        FEWEST_OBJECTS << step
+        for step in range((MOST_OBJECT_POINTS // points // FEWEST_OBJECTS).bit_length())
+    ]
 
-    Inputs that fit none of the `examples` go through the step itself. Spare rows keep whatever they
-    last held, which harms no step in which the used rows never read them.
+
+class GraphedByObject:
+    """A step that treats each object alone, and never waits on the host.
+
+    `example` holds its inputs for one object, the points first. Inputs that fit no graph go through
+    the step itself, as do those for a gradient. Spare rows keep whatever they last held.
     """
 
-    def __init__(self, step: Step, examples: Sequence[Sequence[Tensor]]) -> None:
+    def __init__(self, step: Step, example: Sequence[Tensor]) -> None:
         self._step, pool = step, torch.cuda.graph_pool_handle()
+        self._graphs: list[tuple[list[Tensor], Callable[[], tuple[Tensor, ...]]]] = []
         # The largest first, so that the rest fit in its memory.
-        largest_first = sorted(examples, key=lambda inputs: -len(inputs[0]))
-        self._graphs = [
-            (held, capture(partial(step, *held), held[0].device, pool)) for held in largest_first
-        ][::-1]
+        for size in reversed(object_sizes(example[0].shape[1])):
+            held = [tensor.repeat(size, *[1] * (tensor.dim() - 1)) for tensor in example]
+            self._graphs.insert(0, (held, capture(partial(step, *held), held[0].device, pool)))
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        for held, replay in self._graphs:
-            if all(map(_fits, inputs, held)):
+        count = len(inputs[0])
+        for held, replay in self._graphs if torch.is_inference_mode_enabled() else ():
+            if count <= len(held[0]) and all(map(_alike, inputs, held)):
                 for slot, tensor in zip(held, inputs, strict=True):
-                    slot[: len(tensor)].copy_(tensor)
-                return tuple(output[: len(inputs[0])].clone() for output in replay())
+                    slot[:count].copy_(tensor)
+                return tuple(output[:count].clone() for output in replay())
         return self._step(*inputs)
 
 
-def _fits(tensor: Tensor, slot: Tensor) -> bool:
-    alike = tensor.shape[1:] == slot.shape[1:] and tensor.dtype == slot.dtype
-    return alike and len(tensor) <= len(slot)
-
-
-def _doublings(least: int, most: int) -> list[int]:
-    return [least << step for step in range(((most - 1) // least).bit_length() + 1)]
-
-
-def graphed_by_object(step: Step, example: Sequence[Tensor]) -> Step:
-    """For a step that treats each object alone. `example` holds the most that ever come."""
-    sizes = _doublings(FEWEST_OBJECTS, len(example[0]))
-    return Graphed(step, [[tensor[:size].clone() for tensor in example] for size in sizes])
-
-
-def graphed_by_column(network: Any, _traits: Tensor, _depth: int) -> Any:
-    return network
+def _alike(tensor: Tensor, slot: Tensor) -> bool:
+    return tensor.shape[1:] == slot.shape[1:] and tensor.dtype == slot.dtype
 
 
 class _SweepGraph(NamedTuple):

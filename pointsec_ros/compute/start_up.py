@@ -1,5 +1,6 @@
 """A GPU is used only once it has given what the CPU gives, and then in its fastest way."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
+import torch
 
 from pointsec_ros.arrays import Floats
 from pointsec_ros.compute.devices import choose_device, describe_failure, give_up
@@ -53,8 +55,11 @@ def start_up(name: str, tuning: Tuning | None, workload: Workload) -> StartUp:
     best = trials[0]
     for trial in trials:
         best = trial if trial.milliseconds < WORTHWHILE * best.milliseconds else best
-    # Once more, since a trial that failed may have left the GPU unusable.
-    fault = best.fault or _try(workload, str(device), best.tuning, expected).fault
+    fault = best.fault
+    if not fault and best is not trials[-1]:  # a trial that failed may have left the GPU unusable
+        fault = _try(workload, str(device), best.tuning, expected).fault
+    gc.collect()  # the other trials' graphs
+    torch.cuda.empty_cache()
     if fault:
         give_up(name, fault)
         return StartUp(_settle_on_cpu(workload, PLAIN), tuple(trials), fault)

@@ -1,18 +1,23 @@
 """All that was found in one sweep, and the two forms in which it leaves the device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.compute.devices import download, surviving_full_memory
+from pointsec_ros.compute.serial import serial_torch
 from pointsec_ros.latent.flows import PointFlow
-from pointsec_ros.latent.objects import LatentObjects, to_latent
+from pointsec_ros.latent.objects import LatentObjects, LatentPoints, to_latent
 from pointsec_ros.latent.recognition import Recognition
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.mount import Frame
+
+ToLatent = Callable[[Tensor, Tensor], LatentPoints]  # of points and codes
 
 
 @dataclass(frozen=True)
@@ -56,10 +61,13 @@ class Perception:
 
     @torch.inference_mode()
     @surviving_full_memory()
-    def latent(self, flow: PointFlow) -> LatentObjects:
+    @serial_torch()
+    def latent(self, flow: PointFlow | ToLatent) -> LatentObjects:
+        """By a flow, or by a model's `to_latent`, which may be a graph of its flow."""
         seen, frame = self.seen, self.frame
         points = seen.points @ seen.points.new_tensor(frame.rotation) if frame else seen.points
-        latent = to_latent(flow, points, seen.codes)
+        through = partial(to_latent, flow) if isinstance(flow, PointFlow) else flow
+        latent = through(points, seen.codes)
         found = download(
             {
                 **latent._asdict(),
@@ -69,9 +77,10 @@ class Perception:
                 "components": seen.components,
                 "scores": seen.scores,
                 "tampered": seen.tampered,
-                "places": seen.points.mean(1),
             }
         )
+        places = found["centres"][:, 0]
+        places = places @ frame.rotation.T.astype(places.dtype) if frame else places
         if frame and frame.origin.any():
             found["centres"] = found["centres"] + frame.origin
-        return LatentObjects(**found, frame=frame)
+        return LatentObjects(**found, places=places, frame=frame)

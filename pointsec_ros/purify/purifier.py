@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from pointsec_ros.compute.graphs import GraphedByObject, Step
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.networks.bundle import DEPTHS, Config
 from pointsec_ros.networks.layers import packing_for
@@ -29,12 +30,24 @@ class Purifier(nn.Module):
         self.register_buffer("sigmas", torch.tensor(noise_levels()), persistent=False)
         stored = bool(config.denoiser.depth_schedules)
         self.register_buffer("usual_shifts", torch.ones(SIZE_BANDS), stored)
+        self._graphs: Step | None = None
 
     def forward(self, points: Tensor, distinct: Tensor, depth: Tensor, noise: Tensor) -> Tensor:
         """One round of one step, on objects (B, N, 3) that each have their own `depth`."""
+        return (self._graphs or self._round)(points, distinct, depth, noise)[0]
+
+    def capture_graphs(self, points: Tensor, distinct: Tensor) -> None:
+        """From one object."""
+        self._graphs = GraphedByObject(
+            self._round, (points, distinct, torch.ones_like(distinct), points)
+        )
+
+    def _round(
+        self, points: Tensor, distinct: Tensor, depth: Tensor, noise: Tensor
+    ) -> tuple[Tensor]:
         packing = packing_for(self, points, distinct)
         rows, depth = packing.pack(points), packing.spread(depth)
-        return packing.unpack(self.diffuse(rows, packing, depth, 1, lambda: packing.pack(noise)))
+        return (packing.unpack(self.diffuse(rows, packing, depth, 1, lambda: packing.pack(noise))),)
 
     def diffuse(
         self, rows: Tensor, packing: Packing, depth: Tensor, steps: int, noise: Callable[[], Tensor]

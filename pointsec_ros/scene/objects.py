@@ -62,16 +62,6 @@ class Objects:
         findings = self.findings and self.findings[rows]
         return Objects(self.points[rows], self.distinct[rows], self.context[rows], findings)
 
-    def without(self, dropped: Tensor) -> "Objects":
-        """Less the distinct points that `dropped` (B, N) marks. The rest keep their order."""
-        distinct = self.distinct - dropped.sum(1, dtype=torch.int32)
-        slots = torch.arange(dropped.shape[1], device=dropped.device)
-        places = ((~dropped).cumsum(1) - 1).masked_fill_(dropped, len(slots) - 1)
-        kept = torch.empty_like(places).scatter_(1, places, slots.expand_as(places))
-        order = kept.gather(1, slots % distinct[:, None])
-        points = self.points.gather(1, order[..., None].expand(-1, -1, 3))
-        return replace(self, points=points, distinct=distinct)
-
 
 def sample_clusters(xyz: Tensor, ground: Ground, clusters: Clusters, size: int) -> Objects:
     chosen, distinct = kernels.farthest_points(xyz, clusters.members, clusters.starts, size)
@@ -97,9 +87,10 @@ def sample_batch(points: Tensor, size: int) -> Objects:
 
 def bounding_balls(points: Tensor) -> tuple[Tensor, Tensor]:
     """The mean (B, 1, 3) of each object, and the radius (B, 1, 1) around it."""
-    centre = points.mean(1, keepdim=True)
-    radius = (points - centre).norm(dim=2, keepdim=True).amax(1, keepdim=True)
-    return centre, radius.clamp_min(1e-6)
+    across = points.mT.contiguous()  # Torch is slow along rows of three
+    centre = across.mean(2, keepdim=True)
+    squared = (across - centre).square().sum(1, keepdim=True).amax(2, keepdim=True)
+    return centre.view(-1, 1, 3), squared.clamp_min(1e-12).sqrt()
 
 
 def in_unit_ball(points: Tensor) -> Tensor:

@@ -39,10 +39,12 @@ class Segmenter(nn.Module):
             return self.network(traits, columns.levels).float()
 
     def verdicts(self, outputs: Tensor) -> Verdicts:
-        classes, bands, offsets, rest = outputs.split([self._classes, BANDS, 2, 2], 1)
-        log_doubts, log_sizes = (rest - 1).clamp(-4, 3).unbind(1)
-        offsets = offsets * log_sizes.detach().exp()[:, None]
-        return Verdicts(classes, bands, offsets, log_doubts, log_sizes)
+        classes, bands, rest = outputs.split_with_sizes([self._classes, BANDS, 4], 1)
+        offsets, logs = rest.T.contiguous().chunk(2)  # Torch is slow along short rows
+        log_doubts, log_sizes = (logs - 1).clamp(-4, 3).unbind()
+        return Verdicts(
+            classes, bands, (offsets * log_sizes.detach().exp()).T, log_doubts, log_sizes
+        )
 
     def forward(self, xyz: Tensor, ground: Ground) -> Clusters:
         """Road users as the votes group them, and then the clusters of what is left."""
@@ -55,4 +57,5 @@ class Segmenter(nn.Module):
     def fuse(self, chances: Tensor, class_scores: Tensor) -> Tensor:
         """(B, classes) logits. The two networks make different mistakes, so both have a say."""
         own, mixture = chances.clamp_min(_LEAST_DOUBT).log(), class_scores.log_softmax(1)
-        return self.fusion[0] * own + self.fusion[1] * mixture + self.fusion[2:]
+        of_own, of_mixture, biases = self.fusion.split_with_sizes([1, 1, self._classes])
+        return biases.addcmul(of_own, own).addcmul(of_mixture, mixture)

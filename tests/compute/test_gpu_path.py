@@ -5,22 +5,18 @@ import re
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
-from pointsec_ros import Perceiver, load_model
+from pointsec_ros import Perceiver
 from pointsec_ros.clouds.records import Record
-from pointsec_ros.compute import kernels
+from pointsec_ros.compute import graphs, kernels
 from pointsec_ros.compute.kernels import cuda
 from pointsec_ros.compute.kernels.packing import Packing
-from pointsec_ros.compute.rooms import reserving
 from pointsec_ros.compute.tuning import Tuning
-from pointsec_ros.latent.objects import to_latent
-from pointsec_ros.model import unpurified
 from pointsec_ros.networks import layers
 from pointsec_ros.offline.simulator.drives import drive
 from pointsec_ros.offline.simulator.scanner import Sensor
 from pointsec_ros.protection import Protector
-from pointsec_ros.scene.ground import find_ground
-from pointsec_ros.scene.objects import sample_clusters
 from pointsec_ros.seal import topics
 from pointsec_ros.seal.restoration import Restoration
 
@@ -46,20 +42,38 @@ def test_the_cuda_source_gives_the_scene_that_the_cpu_gives(request):
     np.testing.assert_allclose(np.vstack(emulated.objects), np.vstack(on_cpu.objects), atol=1e-3)
 
 
+class NoHostData(TorchFunctionMode):
+    """A graph would replay a copy from memory that the host has long since given up."""
+
+    def __torch_function__(self, function, _types, arguments=(), options=None):
+        assert function.__name__ not in ("tensor", "new_tensor", "as_tensor", "from_numpy")
+        if function.__name__ in ("__getitem__", "__setitem__"):
+            index = arguments[1] if isinstance(arguments[1], tuple) else [arguments[1]]
+            assert not any(isinstance(part, list) for part in index)
+            assert all(part.dtype != torch.bool for part in index if torch.is_tensor(part))
+        return function(*arguments, **options or {})
+
+
+@torch.inference_mode()
 def test_what_is_graphed_never_waits_on_the_host(monkeypatch):
     """Meta tensors have no values: reading one, or mixing in a host tensor, raises."""
-    model = load_model(device="cpu").to("meta")
+    perceiver, captured = Perceiver(device="cpu"), []
+    perceiver.model.to("meta")
+
+    def capture(step, *_):
+        with NoHostData():
+            captured.append(step())
+
     monkeypatch.setattr(kernels, "on_gpu", lambda _: True)
-    monkeypatch.setattr(cuda, "launch", lambda *_: None)
+    monkeypatch.setattr(cuda, "launch", lambda _name, *arguments: cuda.by_value(*arguments))
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
-    xyz = torch.empty(1000, 3, device="meta")
-    with reserving():
-        ground = find_ground(xyz)
-        objects = sample_clusters(xyz, ground, model.cut_out(xyz, ground), model.config.points)
-    points, encoding = model(objects, unpurified)
-    assert (
-        to_latent(model.point_flow, points, encoding.codes).residuals.shape == objects.points.shape
-    )
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
+    monkeypatch.setattr(graphs, "capture", capture)
+    monkeypatch.setattr(graphs, "SWEEP_SIZES", graphs.SWEEP_SIZES[:1])
+    monkeypatch.setattr(graphs, "MOST_OBJECT_POINTS", graphs.FEWEST_OBJECTS * 128)
+    perceiver.capture_graphs()
+    perceiver.model.capture_graphs()
+    assert len(captured) == 4
 
 
 def test_a_gpus_loose_packing_gives_what_the_cpus_tight_one_does(sweeps, monkeypatch):

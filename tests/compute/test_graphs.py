@@ -1,5 +1,7 @@
 """On a CPU, a capture is played by running its step again on the tensors that it was given."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,7 @@ from pointsec_ros.compute import graphs
 from pointsec_ros.compute.rooms import reserving
 from pointsec_ros.compute.tuning import PLAIN
 from pointsec_ros.scene.long_vehicles import join_in_line
-from pointsec_ros.scene.objects import sample_batch
+from pointsec_ros.scene.objects import Findings, sample_batch
 
 
 @pytest.fixture
@@ -29,15 +31,24 @@ def replays(device, monkeypatch):
         yield played
 
 
-def test_the_encoders_graphs_change_no_result(device, replays):
-    plain, graphed = load_model(device=device), load_model(device=device)
+def test_the_networks_graphs_change_no_result(device, replays, monkeypatch):
+    monkeypatch.setattr(graphs, "MOST_OBJECT_POINTS", 64 * 128)
+    plain, graphed = (load_model(device=device, seed=0) for _ in "ab")
     graphed.capture_graphs()
-    for count in (60, 37, 3):  # the second finds the rows that the first left behind
-        points = torch.randn(count, 200, 3, device=device)
-        objects = sample_batch(points, plain.config.points)
-        codes = (model.recognise(objects, purify=False).codes for model in (plain, graphed))
-        torch.testing.assert_close(*codes, atol=0.02, rtol=0.02)
-    assert replays[0] == replays[1] == replays[2] - 1
+
+    def results(model, objects):
+        seen = model.recognise(objects)
+        return seen.points, seen.codes, *model.to_latent(seen.points, seen.codes)
+
+    # The second finds the rows that the first left behind, and the last fits no graph.
+    for count, used in ((60, [2, 0, 4]), (37, [2, 0, 4]), (3, [3, 1, 5]), (65, [])):
+        objects = sample_batch(torch.rand(count, 200, 3, device=device), plain.config.points)
+        marks = torch.ones(count, dtype=torch.bool, device=device)
+        objects = replace(objects, findings=Findings(marks, ~marks, 0.1 * marks))
+        replays.clear()
+        for one, other in zip(results(plain, objects), results(graphed, objects), strict=True):
+            assert (one - other).abs().mean() < 0.01 * one.abs().mean()
+        assert replays == used
 
 
 def test_a_sweeps_graphs_change_no_result(device, replays, sweeps, monkeypatch):
@@ -64,6 +75,7 @@ def test_a_sweeps_graphs_change_no_result(device, replays, sweeps, monkeypatch):
         assert len(found.labels) == pytest.approx(len(expected.labels), abs=device == "cuda")
         if device == "cpu":  # a GPU rounds matrices of other sizes otherwise
             assert found.labels == expected.labels
+            np.testing.assert_array_equal(found.tampered, expected.tampered)
             np.testing.assert_array_equal(found.point_object, expected.point_object)
 
 

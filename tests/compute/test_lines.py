@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
-from pointsec_ros.compute.kernels.scan_lines import LineMeasures, SensorView
+from pointsec_ros.compute.kernels.cpu.grid import GROUND
+from pointsec_ros.compute.kernels.scan_lines import LineMeasures, Rating, SensorView
 
 AZIMUTHS, HEIGHT = 1000, 1.5
 PITCH = 2 * np.pi / AZIMUTHS
@@ -48,3 +50,52 @@ def test_a_lifted_point_is_off_its_line_and_a_lone_one_has_no_neighbours(put):
 def test_the_lines_show_how_high_the_sensor_is(put):
     lines = rings(np.random.default_rng(0).uniform(20, 20.3, (3, AZIMUTHS)))[2:]
     assert abs(np.nanmedian(measured(put, lines, lines, 0).sensor_heights) - HEIGHT) < 0.05
+
+
+def judged(put, lines, asked, distinct):
+    """With the first line as the ground."""
+    nodes = np.repeat(np.int32([GROUND, 0, 0]), AZIMUTHS)
+    view = SensorView(put(np.float32(lines.reshape(-1, 3))), HEIGHT)
+    rating, said = view.judge(put(nodes), put(np.float32(asked)), put(np.int32(distinct)))
+    return view, Rating(*rating.tolist()), said
+
+
+def test_lines_are_rated_by_their_ground(put):
+    rng = np.random.default_rng(0)
+    lines = rings(rng.uniform(20, 20.3, (3, AZIMUTHS)))
+    lines[0, :, 2] += rng.normal(0, 0.002, AZIMUTHS)
+    view, rating, _ = judged(put, lines, lines[2:], [AZIMUTHS])
+
+    def lower(values, share=0.5):
+        return pytest.approx(np.nanquantile(values.cpu(), share, method="lower"), rel=1e-5)
+
+    ground, count = put(np.float32(lines[:1, ::3])), put(np.int32([334]))
+    nearest, pitched = (view.measure(ground, count, put(np.float32(p))) for p in (0, rating.pitch))
+    assert (rating.ground_points, rating.on_lines, rating.voxel_gap) == (334, 1, 0)
+    assert (rating.pitch, rating.floor) == (lower(nearest.gaps), lower(ground[..., 2]))
+    assert rating.tolerance / 1.5 == lower(pitched.offsets, 0.9)
+    assert rating.range_noise == lower(pitched.roughness)
+    assert abs(rating.rise) < 0.01
+
+
+def test_the_gaps_of_a_voxel_filter_are_noticed(put):
+    lines = rings(np.tile(np.linspace(10, 20, AZIMUTHS), (3, 1)))
+    lines[0, :666:2] = lines[1] = 0
+    rating = judged(put, lines, lines[2:], [AZIMUTHS])[1]
+    assert rating.voxel_gap == pytest.approx(2 * PITCH * 13.3, rel=0.25)
+
+
+def test_objects_lose_their_strays_in_order_unless_they_are_off_their_lines(put):
+    ranges = np.full((3, AZIMUTHS), 20.0)
+    ranges[2, 200:300:2] += 0.1
+    lines = rings(ranges)
+    asked = lines[2].reshape(-1, 100, 3)[:4].copy()
+    asked[0, [0, 5], 2] += 0.03
+    asked[1, :, 2] += 0.03
+    said = judged(put, lines, asked, [8, 100, 100, 0])[2]
+    assert said.off_lines.tolist() == [False, True, False, False]
+    assert said.rough.tolist() == [False, False, True, False]
+    np.testing.assert_allclose(said.scatter.cpu(), [0, 0, 0.1, 0], atol=0.005)
+    assert said.distinct.tolist() == [6, 100, 100, 1]
+    expected = [*np.resize([1, 2, 3, 4, 6, 7], 100), *range(100, 300), *[300] * 100]
+    assert said.rows.tolist() == expected

@@ -5,13 +5,12 @@ import pytest
 import torch
 
 from pointsec_ros import Perceiver, PointSecError
-from pointsec_ros.compute import devices, kernels, start_up
+from pointsec_ros.compute import devices, graphs, kernels, start_up
 from pointsec_ros.compute.devices import choose_device
 from pointsec_ros.compute.kernels import cuda
 from pointsec_ros.compute.start_up import Workload, disagreement
 from pointsec_ros.compute.tuning import PLAIN, TUNINGS, Tuning
-from pointsec_ros.offline.simulator.drives import drive
-from pointsec_ros.offline.simulator.scanner import Sensor
+from pointsec_ros.scene.warm_up import warm_up_sweep
 
 GRAPHS, HALF, BOTH = TUNINGS[1:]
 
@@ -120,39 +119,58 @@ def test_a_gpu_that_a_failed_trial_broke_is_given_up(scripted):
     assert scripted("auto", script)[1] == ("cpu", PLAIN)
 
 
-@pytest.fixture(scope="module")
-def small_sweep():
-    return next(drive(1, Sensor(16, 400, -15, 5)))
+@pytest.fixture
+def readings(monkeypatch):
+    monkeypatch.setattr(graphs, "SWEEP_SIZES", graphs.SWEEP_SIZES[:1])
+    monkeypatch.setattr(graphs, "MOST_OBJECT_POINTS", 0)
+    return lambda perceiver: perceiver.readings(warm_up_sweep())
 
 
-def test_the_readings_pass_sound_devices(perceiver, small_sweep, device):
-    expected = perceiver.readings(small_sweep)
-    assert disagreement(expected, Perceiver(device=device).readings(small_sweep)) is None
+def test_the_readings_pass_sound_devices(perceiver, device):
+    sweep = warm_up_sweep()
+    assert disagreement(perceiver.readings(sweep), Perceiver(device=device).readings(sweep)) is None
 
 
-def test_the_readings_allow_for_bfloat16(perceiver, small_sweep):
-    halved = Perceiver(device="cpu", tuning=Tuning(half=True)).readings(small_sweep)
-    assert disagreement(perceiver.readings(small_sweep), halved) is None
+@pytest.mark.parametrize("half", [False, True])
+def test_the_readings_allow_for_a_gpus_precision_with_a_margin(
+    perceiver, readings, half, monkeypatch
+):
+    """The networks' Torch forms, which a GPU runs, against the CPU's kernels."""
+    expected, twin = readings(perceiver), Perceiver(device="cpu", tuning=Tuning(half=half))
+    twin.model.requires_grad_()
+    monkeypatch.setattr(start_up, "TOLERANCE", start_up.TOLERANCE * (1 if half else 0.5))
+    assert disagreement(expected, readings(twin)) is None
 
 
 @pytest.mark.parametrize(
-    "skipped", ["cell_layers", "blend_rings", "link_columns", "mark_columns", "gather_max"]
+    "skipped",
+    [
+        "cell_layers",
+        "blend_rings",
+        "mark_columns",
+        "link_level",
+        "claim_points",
+        "link_columns",
+        "mean_chances",
+        "file_view",
+        "rate_lines",
+        "gather_max",
+    ],
 )
-def test_the_readings_show_a_kernel_that_does_nothing(skipped, perceiver, small_sweep, monkeypatch):
-    expected, launch = perceiver.readings(small_sweep), kernels.cpu.launch
+def test_the_readings_show_a_kernel_that_does_nothing(skipped, perceiver, readings, monkeypatch):
+    expected, launch = readings(perceiver), kernels.cpu.launch
+    unwritten = {"gather_max": [4], "link_columns": [1, 2]}
 
     def faulty(name, count, *arguments):
         if name != skipped:
             launch(name, count, *arguments)
-        elif name == "gather_max":
-            arguments[4].zero_()
         elif name == "mark_columns":
             arguments[3].fill_(-1)
-        elif name == "link_columns":
-            arguments[1].zero_(), arguments[2].zero_()
+        for index in unwritten.get(name, []) if name == skipped else []:
+            arguments[index].zero_()
 
     monkeypatch.setattr(kernels.cpu, "launch", faulty)
-    assert disagreement(expected, perceiver.readings(small_sweep))
+    assert disagreement(expected, readings(perceiver))
 
 
 def test_nvrtc_names_the_line_that_it_cannot_compile(monkeypatch):

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -11,7 +10,6 @@ from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.offline.simulator.layout import random_street
 from pointsec_ros.offline.simulator.scanner import SENSORS, scan
-from pointsec_ros.scene.objects import Objects
 
 SENSOR = SENSORS[32]
 SECOND = replace(SENSOR, height=1.6, azimuths=1700)
@@ -107,16 +105,6 @@ def test_a_clean_sweep_gives_the_same_classes_on_every_run(clean):
     first, second = (Perceiver(device="cpu")(clean) for _ in range(2))
     assert first.labels == second.labels
     np.testing.assert_allclose(first.scores, second.scores, atol=0.02)
-
-
-def test_dropping_points_keeps_the_order_of_the_rest():
-    points = torch.tensor([[0, 1, 2, 3, 4, 5], [0, 1, 2, 0, 1, 2], [0, 1, 2, 3, 4, 5]])
-    objects = Objects.without_scene(
-        points[..., None].expand(-1, -1, 3).float(), torch.tensor([6, 3, 6]).int()
-    )
-    fewer = objects.without(points.new_tensor([[1, 0, 0, 0, 0, 1], [0, 1] + [0] * 4, [0] * 6]) > 0)
-    assert fewer.distinct.tolist() == [4, 2, 6]
-    assert fewer.points[..., 0].tolist() == [[1, 2, 3, 4, 1, 2], [0, 2] * 3, [*range(6)]]
 
 
 def test_without_lines_the_probe_finds_thrown_points(perceiver):

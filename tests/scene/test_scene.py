@@ -50,9 +50,10 @@ def test_degenerate_clouds(xyz):
 
 def test_past_the_object_limit_the_largest_are_kept(perceiver, monkeypatch):
     xyz = warm_up_sweep().xyz
-    assert len(perceiver(xyz).labels) >= 100
-    monkeypatch.setattr(clusters, "MAX_OBJECTS", 30)
-    assert len(perceiver(xyz).labels) == 30
+    sizes = np.sort(np.bincount(perceiver(xyz).point_object + 1)[1:])
+    assert len(sizes) >= 16
+    monkeypatch.setattr(clusters, "MAX_OBJECTS", 5)
+    assert sorted(np.bincount(perceiver(xyz).point_object + 1)[1:]) == sizes[-5:].tolist()
 
 
 def test_a_wrong_shape_is_named(perceiver):

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointsec_ros.compute.kernels.cpu.products import HAS_BFLOAT16, Job, multiply, panel_width
+from pointsec_ros.compute.serial import thread_count
 
 _FLOATS = torch.float32, torch.bfloat16
 _WORTH_THREADS = 1 << 24  # multiplications: fewer are done before another thread is of use
@@ -45,7 +46,7 @@ def catch_up() -> None:
     queue = _queue
     if queue.jobs:
         jobs = np.array(queue.jobs, np.int64).reshape(-1, len(Job._fields))
-        threads = torch.get_num_threads() if queue.work > _WORTH_THREADS else 1
+        threads = thread_count() if queue.work > _WORTH_THREADS else 1
         held, queue.held, queue.jobs, queue.work, queue.size = queue.held, [], [], 0, 0
         multiply(threads, jobs)
         held.clear()

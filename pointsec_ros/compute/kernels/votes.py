@@ -34,7 +34,7 @@ class Ballot:
         _launch("weigh_classes", rows, self._chances, self._bands, *logits)
         votes, voters = like.new_empty((rows, VOTE_FIELDS)), Keys.none(like, rows)
         weighed = self._chances, self._classes, self._bands
-        aims = said.offsets.contiguous(), Rows(said.log_doubts), Rows(said.log_sizes)
+        aims = (aim.contiguous() for aim in (said.offsets.T, said.log_doubts, said.log_sizes))
         _launch("cast_votes", rows, *weighed, *aims, like, columns.middles, votes, *voters)
         self._rows = voters.rows(room("votes", voters.total, rows // 2))
         self._votes = votes.index_select(0, self._rows)

@@ -1,12 +1,15 @@
 """Each stage's time, and each peer's in the same run."""
 
+import gc
 import logging
 import platform
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pointsec_ros.arrays import Floats
 from pointsec_ros.clouds.cloud import Cloud, usable_points
@@ -29,6 +32,7 @@ Row = dict[str, Cell]
 _PEER_SECONDS = 3.0  # a slow peer repeats only as often as fits in this
 _PEER_POINTS = 400_000  # beyond this DBSCAN needs many gigabytes
 _VOXEL = 0.1
+_SCENE_PEERS = {"Patchwork++ and DBSCAN": 0, f"the same on {_VOXEL} m voxels": _VOXEL}
 _SCHEDULED = 16  # objects
 
 
@@ -40,17 +44,21 @@ def benchmark(
     usual = named.get("64 beams") or next(iter(named.values()))
     yield _machine(perceiver)
     if not peers.installed():
-        logging.getLogger(__name__).warning("the peers are left out: install the [bench] extra")
+        logging.getLogger(__name__).warning("peers are left out: install the [bench] extra")
 
     whole = Table("Protection, message in to messages out (ms)")
     stages = Table("Stages (ms, median / 99th percentile)")
     beside = Table("Beside the peers (ms, median; x: times as fast as the faster peer)")
     for name, clouds in named.items():
         row = _protection(watch, Protector(keys, perceiver), clouds, repeats)
-        if peers.installed() and len(clouds[0]) <= _PEER_POINTS:
-            compared, fastest = _beside_peers(watch, perceiver, clouds, repeats)
+        if len(clouds[0]) <= _PEER_POINTS and (
+            compared := _beside_peers(watch, perceiver, clouds, repeats)
+        ):
             beside.rows.append({"input": name, **compared})
-            row |= {"fastest peer's ground and clusters": fastest, "x": fastest / row["median"]}
+            if fastest := min(
+                (compared[peer] for peer in _SCENE_PEERS if peer in compared), default=0
+            ):
+                row |= {"fastest peer's ground and clusters": fastest, "x": fastest / row["median"]}
         whole.rows.append({"input": name, **row})
         laps = _stages(watch, Protector(keys, perceiver), clouds, repeats)
         stages.rows.append({"input": name, **laps})
@@ -58,6 +66,7 @@ def benchmark(
     yield _beside_plain_torch(watch, Protector(keys, perceiver), usual[0], repeats)
     yield _schedules(watch, perceiver, usual[0], repeats)
     if perceiver.model.device.type == "cuda":
+        del perceiver  # its graphs would count towards the others' memory
         yield Table(
             "Tunings (ms)", [_tuned(watch, keys, device, t, usual, repeats) for t in TUNINGS]
         )
@@ -99,7 +108,7 @@ def _thrown(cloud: Cloud, scene: Scene) -> Cloud:
 
 
 def _stages(watch: Stopwatch, protect: Protector, clouds: list[Cloud], repeats: int) -> Row:
-    """One after the other. The product seals the original meanwhile, and waits less on a GPU."""
+    """One after the other. The product seals the original meanwhile, and has graphs on a GPU."""
 
     def by_stage(pair: tuple[Cloud, Record]) -> None:
         protect.seal(pair[1], perceive_by_stage(protect.perceiver, watch, pair[0])[1])
@@ -118,6 +127,7 @@ def _tuned(
     clouds: list[Cloud],
     repeats: int,
 ) -> Row:
+    gc.collect()
     try:
         protect = Protector(keys, Perceiver(device=device, tuning=tuning))
     except PointSecError as error:
@@ -135,33 +145,35 @@ def _with_intensity(cloud: Cloud) -> Floats:
 @torch.inference_mode()
 def _beside_peers(
     watch: Stopwatch, perceiver: Perceiver, clouds: list[Cloud], repeats: int
-) -> tuple[Row, float]:
-    """Also gives the time of the fastest peer's ground and clusters."""
-    sweeps, patchwork = list(map(_with_intensity, clouds)), peers.Patchwork()
+) -> dict[str, float]:
+    """Those that are installed."""
+    sweeps, grounds, scenes = list(map(_with_intensity, clouds)), {}, {}
     upright = [perceiver.unpack(cloud)[0] for cloud in clouds]
-
-    def peer_scene(voxel: float, sweep: Floats) -> None:
-        peers.dbscan(sweep[~patchwork(sweep), :3], voxel)
+    patchwork = peers.Patchwork() if find_spec("pypatchworkpp") else None
 
     def peer_time(work: Callable[[Floats], object]) -> float:
         fitting = int(_PEER_SECONDS * 1e3 / watch.median(work, sweeps, 1))
         return watch.median(work, sweeps, min(repeats, max(len(sweeps), fitting)))
 
-    ground = watch.median(perceiver.find_ground, upright, repeats)
-    both = watch.median(perceiver.cut_out, upright, repeats)
-    peer_ground = peer_time(patchwork)
-    plane = peer_time(lambda sweep: peers.plane_fit(sweep[:, :3]))
-    full, thinned = (peer_time(partial(peer_scene, voxel)) for voxel in (0, _VOXEL))
-    return {
-        "ground": ground,
-        "Patchwork++": peer_ground,
-        "plane fit": plane,
-        "ground x": min(peer_ground, plane) / ground,
-        "with objects": both,
-        "Patchwork++ and DBSCAN": full,
-        f"the same on {_VOXEL} m voxels": thinned,
-        "with objects x": min(full, thinned) / both,
-    }, min(full, thinned)
+    def peer_scene(ground: peers.Patchwork, voxel: float, sweep: Floats) -> None:
+        peers.dbscan(sweep[~ground(sweep), :3], voxel)
+
+    def beside(
+        name: str, ours: Callable[[Tensor], object], theirs: dict[str, float]
+    ) -> dict[str, float]:
+        own = watch.median(ours, upright, repeats)
+        return {name: own, **theirs, f"{name} x": min(theirs.values()) / own} if theirs else {}
+
+    if patchwork:
+        grounds["Patchwork++"] = peer_time(patchwork)
+    if find_spec("open3d"):
+        grounds["plane fit"] = peer_time(lambda sweep: peers.plane_fit(sweep[:, :3]))
+    if patchwork and find_spec("open3d"):
+        for name, voxel in _SCENE_PEERS.items():
+            scenes[name] = peer_time(partial(peer_scene, patchwork, voxel))
+    return beside("ground", perceiver.find_ground, grounds) | beside(
+        "with objects", perceiver.cut_out, scenes
+    )
 
 
 @torch.inference_mode()

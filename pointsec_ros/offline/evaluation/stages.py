@@ -30,7 +30,7 @@ def perceive_by_stage(
     watch.lap("scan lines")
     perception = Perception(frame, ground, clusters, perceiver.classify(objects, clusters))
     watch.lap("purify and classify")
-    latent = perception.latent(perceiver.model.point_flow)
+    latent = perception.latent(perceiver.model.to_latent)
     watch.lap("flow")
     return perception, latent
 

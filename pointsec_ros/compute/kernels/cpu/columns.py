@@ -21,6 +21,7 @@ from pointsec_ros.compute.kernels.cpu.common import (
     kernel,
     lowest_bit,
     single,
+    whole,
 )
 
 PITCH = 0.16  # metres
@@ -61,8 +62,8 @@ def claim_columns(
         u = xyz.flat[at(3 * i)] * single(4 / PITCH) + single(2 * SIDE)
         v = xyz.flat[at(3 * i + 1)] * single(4 / PITCH) + single(2 * SIDE)
         inside = (u >= 0) & (v >= 0) & (u < single(4 * SIDE)) & (v < single(4 * SIDE))
-        stacked = np.int32(u) + 4 * SIDE * owners[i] * (sheets > 1)
-        spots[i] = stacked << V_BITS | np.int32(v) if inside & (nodes[i] >= 0) else -1
+        stacked = whole(u) + 4 * SIDE * owners[i] * (sheets > 1)
+        spots[i] = stacked << V_BITS | whole(v) if inside & (nodes[i] >= 0) else -1
     for i in range(count):
         if spots[i] >= 0:
             place = _place(0, spots[i] >> V_BITS + 2, (spots[i] & V_MASK) >> 2, sheets)
@@ -156,7 +157,7 @@ def fill_voxels(
         thin = max(heights[i], single(0)) / single(THIN_BAND)
         thick = single(THIN_BANDS) + (thin - single(THIN_BANDS)) * single(THIN_BAND / THICK_BAND)
         half = min(single(2) * min(thin, thick), single(2 * BANDS - 1))
-        voxels[i] = np.int32(half) if spots[i] >= 0 else 0
+        voxels[i] = whole(half) if spots[i] >= 0 else 0
     for i in range(count):
         if spots[i] >= 0:
             u, v, half = spots[i] >> V_BITS, spots[i] & V_MASK, voxels[i]

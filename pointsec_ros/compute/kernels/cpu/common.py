@@ -13,8 +13,9 @@ from numba.np.arrayobj import populate_array
 kernel = njit(cache=True, error_model="numpy", nogil=True, _nrt=False)
 helper = njit(error_model="numpy", forceinline=True, _nrt=False)
 
-single = np.float32  # a bare constant would make its whole expression double
-at = np.uintp  # an index that cannot be negative is not checked for it
+single: Any = np.float32  # a bare constant would make its whole expression double
+whole: Any = np.int32  # vectors hold twice as many of these as of Python's
+at: Any = np.uintp  # an index that cannot be negative is not checked for it
 
 
 @intrinsic

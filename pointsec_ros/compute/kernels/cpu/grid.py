@@ -9,7 +9,15 @@ The constants live here because Numba's cache notices changes to this file only.
 import numpy as np
 
 from pointsec_ros.arrays import Bytes, Floats, Ints
-from pointsec_ros.compute.kernels.cpu.common import at, bits_of, helper, kernel, lowest_bit, single
+from pointsec_ros.compute.kernels.cpu.common import (
+    at,
+    bits_of,
+    helper,
+    kernel,
+    lowest_bit,
+    single,
+    whole,
+)
 
 CELL = 0.4  # metres, at the origin
 GRID = 192
@@ -49,12 +57,12 @@ _DISTANT_LOWS = 0b0101_0101_0101 << 10  # among the nodes of those columns
 @helper
 def _line(offset: float) -> int:
     line = min(max(offset + single(HALF * SPLIT), single(0)), single(GRID * SPLIT - 1))
-    return np.int32(line) + MARGIN
+    return whole(line) + MARGIN
 
 
 @helper
 def _slab(height: float) -> int:
-    return np.int32(min(height * single(1 / SLAB), single(SLABS - 1)))
+    return whole(min(height * single(1 / SLAB), single(SLABS - 1)))
 
 
 @helper
@@ -150,9 +158,9 @@ def _link(node: int, masks: Ints, parents: Ints) -> None:
 def link_columns(count: int, masks: Ints, parents: Ints, sizes: Ints) -> None:
     """It clears the nodes in use as it comes to them, which its twin needs done beforehand."""
     for first in range(0, count - 32, 32):
-        used = np.int32(0)
+        used = whole(0)
         for k in range(32):
-            used |= np.int32(masks[at(first + k)] != 0) << np.int32(k)
+            used |= whole(masks[at(first + k)] != 0) << whole(k)
         used &= 0xFFFFFFFF
         while used:
             column, used = first + lowest_bit(used), used & used - 1
@@ -190,7 +198,7 @@ def mark_repeats(
 ) -> None:
     """In the sectors that have no bit of the `sieve`. It tallies first returns, then repeats."""
     for i in range(count):
-        if place[i, 0] >= 0 and not np.int32(place[i, 1]) & sieve:
+        if place[i, 0] >= 0 and not whole(place[i, 1]) & sieve:
             repeats[i] = _is_repeat(xyz, i, seen, slots)
             tally[at(repeats[i])] += 1
 

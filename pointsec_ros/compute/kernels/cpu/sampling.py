@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, prange, types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from pointsec_ros.arrays import Bytes, Floats, Ints
-from pointsec_ros.compute.kernels.cpu.common import at, kernel, scratch
+from pointsec_ros.compute.kernels.cpu.common import at, helper, kernel, scratch
+from pointsec_ros.compute.kernels.cpu.vectors import WIDTH, counting, if_less, least, load, store
 
 CANDIDATES = 2048  # farthest points are chosen among this many of an object's, evenly spread
-_LANES = 16
 
 
 @intrinsic
@@ -62,61 +61,20 @@ def group_points(
             cursors[at(owner)] += 1
 
 
-@intrinsic
-def _widest_gap(_: Any, table: Any, count: Any, last: Any) -> Any:
-    """Narrows the gaps of `table` (x, y, z and gaps) by the point `last`, a vector at a time.
-
-    Gives the widest's bits, which sort as positive floats do, above its index.
-    """
-    floats, ints, longs = (
-        ir.VectorType(kind, _LANES) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(64))
-    )
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        number = cgutils.intp_t
-
-        def lanes(row: int, first: Any) -> Any:
-            address = builder.gep(data, [builder.add(first, number(row * CANDIDATES))])
-            return builder.bitcast(address, floats.as_pointer())
-
-        def spread(row: int) -> Any:
-            value = builder.load(
-                builder.gep(data, [builder.add(arguments[2], number(row * CANDIDATES))])
-            )
-            vector = builder.insert_element(floats(None), value, number(0))
-            return builder.shuffle_vector(vector, vector, ints(None))
-
-        chosen = [spread(axis) for axis in range(3)]
-        widest, holders = (cgutils.alloca_once_value(builder, ints(None)) for _ in range(2))
-        indices = cgutils.alloca_once_value(builder, ints(list(range(_LANES))))
-        with cgutils.for_range_slice(builder, number(0), arguments[1], number(_LANES)) as (
-            first,
-            _,
-        ):
-            offsets = [
-                builder.fsub(builder.load(lanes(a, first), align=4), chosen[a]) for a in range(3)
-            ]
-            x, y, z = (builder.fmul(offset, offset) for offset in offsets)
-            squared, gaps = (
-                builder.fadd(builder.fadd(x, y), z),
-                builder.load(lanes(3, first), align=4),
-            )
-            gaps = builder.select(builder.fcmp_ordered("<", squared, gaps), squared, gaps)
-            builder.store(gaps, lanes(3, first), align=4)
-            bits, index = builder.bitcast(gaps, ints), builder.load(indices)
-            wider = builder.icmp_signed(">=", bits, builder.load(widest))
-            for held, offered in ((widest, bits), (holders, index)):
-                builder.store(builder.select(wider, offered, builder.load(held)), held)
-            builder.store(builder.add(index, ints(_LANES)), indices)
-        high, low = (builder.zext(builder.load(half), longs) for half in (widest, holders))
-        kind = ir.FunctionType(ir.IntType(64), [longs])
-        most = cgutils.get_or_insert_function(
-            builder.module, kind, f"llvm.vector.reduce.smax.v{_LANES}i64"
-        )
-        return builder.call(most, [builder.or_(builder.shl(high, longs(32)), low)])
-
-    return types.int64(table, types.int64, types.int64), emit
+@helper
+def _farthest(table: Floats, count: int, last: int) -> int:
+    """Narrows the gaps of `table` (x, y, z and gaps) by the point `last`. -1 if none is left."""
+    widest, holders, places = counting(0, 0), counting(0, 0), counting(0, -1)
+    for first in range(0, count, WIDTH):
+        x, y = load(table, first) - table[0, last], load(table, CANDIDATES + first) - table[1, last]
+        z = load(table, 2 * CANDIDATES + first) - table[2, last]
+        squares, gaps = x * x + y * y + z * z, load(table, 3 * CANDIDATES + first)
+        gaps = if_less(squares, gaps, squares, gaps)
+        store(table, 3 * CANDIDATES + first, gaps)
+        holders, places = if_less(gaps, widest, holders, places), places - WIDTH
+        widest = if_less(widest, gaps, gaps, widest)
+    most = -least(widest * -1)
+    return -int(least(if_less(widest, most, 0, holders))) if most else -1
 
 
 @njit(error_model="numpy", _nrt=False)
@@ -131,14 +89,13 @@ def _sample(xyz: Floats, members: Ints, chosen: Ints) -> int:
             xyz[row, 2],
             np.inf,
         )
-    table[:, candidates : candidates + _LANES] = 0
+    table[:, candidates : candidates + WIDTH] = 0
     last = found = 0
     while found < min(len(chosen), candidates):
         chosen[found] = members[at(last * total // CANDIDATES if total > CANDIDATES else last)]
-        widest, found = _widest_gap(table, candidates, last), found + 1
-        if widest >> 32 == 0:
+        last, found = _farthest(table, candidates, at(last)), found + 1
+        if last < 0:
             break
-        last = widest & 0xFFFFFFFF
     for j in range(found, len(chosen)):
         chosen[j] = chosen[at(j - found)] if found else 0
     return found

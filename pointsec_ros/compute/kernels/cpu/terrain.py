@@ -15,7 +15,7 @@ The constants live here because Numba's cache notices changes to this file only.
 import numpy as np
 
 from pointsec_ros.arrays import Bytes, Floats, Ints
-from pointsec_ros.compute.kernels.cpu.common import at, helper, kernel, scratch, single
+from pointsec_ros.compute.kernels.cpu.common import at, helper, kernel, scratch, single, whole
 
 # A point at range r lies in ring r / (RING + r / RINGS): rings widen as a LiDAR's points thin out.
 RING, RINGS, SECTORS = 0.45, 80, 128
@@ -67,7 +67,7 @@ _HEADINGS = np.exp((np.arange(SECTORS) + 0.5) * 2j * np.pi / SECTORS)
 
 @helper
 def _cell(place: Floats, i: int) -> int:
-    ring, sector = np.int32(place.flat[at(2 * i)]), np.int32(place.flat[at(2 * i + 1)])
+    ring, sector = whole(place.flat[at(2 * i)]), whole(place.flat[at(2 * i + 1)])
     return at(min(sector, SECTORS - 1) * RINGS + min(ring, RINGS - 1))
 
 
@@ -110,7 +110,7 @@ def cell_layers(
             cell = _cell(place, i)
             layer = (xyz[i, 2] - low[cell]) * np.float32(1 / LAYER)
             if layer < LAYERS:
-                layers.flat[cell * at(LAYERS) + at(np.int32(layer))] += 1
+                layers.flat[cell * at(LAYERS) + at(whole(layer))] += 1
 
 
 @helper
@@ -146,9 +146,9 @@ def cell_levels(count: int, low: Floats, layers: Ints, cells: Floats) -> None:
         cells[cell, FOOT] = UNKNOWN
         if low[cell] == np.inf:
             continue
-        own, densest, top, foot = layers[cell], np.int32(0), np.int32(0), 0
+        own, densest, top, foot = layers[cell], whole(0), whole(0), 0
         for layer in range(LAYERS):
-            densest, top = max(densest, own[layer]), max(top, np.int32(layer * (own[layer] > 0)))
+            densest, top = max(densest, own[layer]), max(top, whole(layer * (own[layer] > 0)))
         while own[at(foot)] < SOLID * densest:
             foot += 1
         cells[cell, FOOT], cells[cell, TOP] = low[cell] + foot * LAYER, low[cell] + top * LAYER
@@ -460,8 +460,9 @@ def blend_rings(count: int, profiles: Floats, base: Floats, surface: Floats) -> 
 
 @helper
 def _along_ring(surface: Floats, ring: int, sector: int, share: float) -> float:
-    right = surface.flat[at(ring * SECTORS + (sector - 1 & SECTORS - 1))]
-    return right + share * (surface.flat[at(ring * SECTORS + (sector & SECTORS - 1))] - right)
+    right: float = surface.flat[at(ring * SECTORS + (sector - 1 & SECTORS - 1))]
+    left: float = surface.flat[at(ring * SECTORS + (sector & SECTORS - 1))]
+    return right + share * (left - right)
 
 
 @kernel
@@ -473,7 +474,7 @@ def point_heights(count: int, xyz: Floats, place: Floats, surface: Floats, heigh
         usable, turn = place.flat[at(2 * i)] >= 0, place.flat[at(2 * i + 1)]
         u = max(place.flat[at(2 * i)] - single(0.5), single(0))
         v = turn + single(0.5) if usable else single(0)
-        ring, sector = min(np.int32(u), np.int32(RINGS - 2)), np.int32(v)
+        ring, sector = min(whole(u), whole(RINGS - 2)), whole(v)
         u, v = u - single(ring), v - single(sector)
         inner, outer = _along_ring(own, ring, sector, v), _along_ring(own, ring + 1, sector, v)
         height = xyz.flat[at(3 * i + 2)] - (inner + u * (outer - inner))

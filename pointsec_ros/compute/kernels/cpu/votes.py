@@ -69,7 +69,7 @@ def cast_votes(
             upper = traits.flat[at(row * TRAITS + 4 * band + 1)] ** 2
             parts += np.rint(lower * lower + upper * upper) * single(bands[row] >> band & 1)
         for axis in range(2):
-            votes[row, VOTE_X + axis] = middles[row, axis] + offsets[row, axis]
+            votes[row, VOTE_X + axis] = middles[row, axis] + offsets[axis, row]
             votes[row, COLUMN_X + axis] = middles[row, axis]
         votes[row, SIZE], votes[row, DOUBT], votes[row, PARTS] = size, doubt, parts
         reach = single(SIZE_REACH) * np.exp(single(SIZE_POWER) * log_sizes[row])

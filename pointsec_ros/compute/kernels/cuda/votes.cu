@@ -21,13 +21,13 @@ extern "C" __global__ void weigh_classes(
 
 extern "C" __global__ void cast_votes(
     int count, const float* chances, int classes, const int* bands, const float* offsets,
-    const float* log_doubts, int doubt_stride, const float* log_sizes, int size_stride,
+    const float* log_doubts, const float* log_sizes,
     const float* traits, const float* middles, float* votes, long long* keys, int* total) {
   ITEM;
   votes += i * VOTE_FIELDS, traits += i * TRAITS;
   for (int field = 0; !i && field < VOTE_FIELDS; ++field) votes[field] = field == VOTE_X ? INFINITE : 0;
   if (!(chances[(i + 1) * classes - 1] < 1 - LEAST_CHANCE && middles[2 * i])) return;
-  const float log_size = log_sizes[i * size_stride], doubt = expf(log_doubts[i * doubt_stride]);
+  const float log_size = log_sizes[i], doubt = expf(log_doubts[i]);
   float parts = 0;
   for (int band = 0; band < BANDS; ++band) {
     const float lower = traits[4 * band] * traits[4 * band];
@@ -35,7 +35,7 @@ extern "C" __global__ void cast_votes(
     parts += rintf(lower * lower + upper * upper) * (bands[i] >> band & 1);
   }
   for (int axis = 0; axis < 2; ++axis) {
-    votes[VOTE_X + axis] = middles[2 * i + axis] + offsets[2 * i + axis];
+    votes[VOTE_X + axis] = middles[2 * i + axis] + offsets[axis * count + i];
     votes[COLUMN_X + axis] = middles[2 * i + axis];
   }
   votes[SIZE] = expf(log_size), votes[DOUBT] = doubt, votes[PARTS] = parts;

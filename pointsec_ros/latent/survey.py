@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pointsec_ros.compute.graphs import GraphedSweep
+from pointsec_ros.purify.scan_lines import Sighting
 from pointsec_ros.scene.clusters import Clusters
 from pointsec_ros.scene.ground import Ground
 from pointsec_ros.scene.objects import Objects
@@ -16,7 +17,8 @@ from pointsec_ros.scene.objects import Objects
 class Survey:
     ground: Ground
     clusters: Clusters
-    objects: Objects
+    objects: Objects  # as they were sampled
+    sighting: Sighting  # from the origin
 
     def trimmed(self, points: int, objects: int) -> "Survey":
         """Without a graph's spare rows."""
@@ -30,6 +32,7 @@ class Survey:
             ),
             Clusters(clusters.point_object[:points], *lists, chances),
             self.objects[:objects],
+            replace(self.sighting, objects=self.sighting.objects[:objects]),
         )
 
 
