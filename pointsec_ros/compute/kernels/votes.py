@@ -28,12 +28,11 @@ class Ballot:
 
     def __init__(self, columns: Columns, said: Verdicts) -> None:
         self._voxels, like = columns.voxels, columns.traits
-        rows, self._classes = said.class_logits.shape
-        self._chances, self._bands = like.new_empty((rows, self._classes)), _ints(like, rows)
-        logits = Rows(said.class_logits), self._classes, Rows(said.band_logits)
-        _launch("weigh_classes", rows, self._chances, self._bands, *logits)
+        rows, classes = said.class_logits.shape
+        self._chances = said.class_logits.T.contiguous().softmax(0)
+        self._bands = _ints(like, rows)
         votes, voters = like.new_empty((rows, VOTE_FIELDS)), Keys.none(like, rows)
-        weighed = self._chances, self._classes, self._bands
+        weighed = self._chances, classes, Rows(said.band_logits), self._bands
         aims = (aim.contiguous() for aim in (said.offsets.T, said.log_doubts, said.log_sizes))
         _launch("cast_votes", rows, *weighed, *aims, like, columns.middles, votes, *voters)
         self._rows = voters.rows(room("votes", voters.total, rows // 2))
@@ -69,7 +68,7 @@ class Ballot:
 
     def chances(self, members: Tensor, starts: Tensor) -> Tensor:
         """(B, classes): the mean of each object's points'."""
-        means = self._chances.new_empty((len(starts) - 1, self._classes))
-        columns = self._voxels, self._bands, self._chances, self._classes
+        means = self._chances.new_empty((len(starts) - 1, len(self._chances)))
+        columns = self._voxels, self._bands, self._chances, *self._chances.shape
         _launch("mean_chances", means.numel(), members, starts, *columns, means)
         return means

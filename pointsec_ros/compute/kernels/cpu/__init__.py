@@ -19,12 +19,13 @@ _KERNELS = {name: value for module in MODULES.values() for name, value in vars(m
 
 
 def launch(name: str, count: int, *arguments: Argument) -> None:
-    _KERNELS[name](count, *map(_plain, arguments))
+    # A sweep passes some 400 tensors, so the usual case is spared a call.
+    _KERNELS[name](
+        count,
+        *[a.numpy() if type(a) is Tensor and not a.requires_grad else _plain(a) for a in arguments],
+    )
 
 
 def _plain(argument: Argument) -> object:
-    if type(argument) is Rows:
-        argument = argument.tensor
-    if isinstance(argument, Tensor):
-        return (argument.detach() if argument.requires_grad else argument).numpy()
-    return argument
+    argument = argument.tensor if type(argument) is Rows else argument
+    return argument.detach().numpy() if isinstance(argument, Tensor) else argument

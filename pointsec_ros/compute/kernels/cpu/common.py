@@ -38,6 +38,20 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.int32(types.uint32), emit
 
 
+@intrinsic
+def nonzero_bits(_: Any, values: Any, first: Any) -> Any:
+    """A bit for each of 32 int32 `values`, from `first` on."""
+    vector = ir.VectorType(ir.IntType(32), 32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        flags = builder.icmp_signed("!=", builder.load(address, align=4), vector(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(32)), ir.IntType(64))
+
+    return types.int64(values, types.int64), emit
+
+
 @helper
 def bits_of(value: float) -> int:
     return int(single(value).view(np.uint32))

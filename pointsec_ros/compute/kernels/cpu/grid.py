@@ -15,6 +15,7 @@ from pointsec_ros.compute.kernels.cpu.common import (
     helper,
     kernel,
     lowest_bit,
+    nonzero_bits,
     single,
     whole,
 )
@@ -71,10 +72,11 @@ def _slabs(masks: Ints, node: int) -> int:
 
 
 @helper
-def _range(column: int, outward: float = 0.0) -> float:
-    u, v = column // COLUMNS - COLUMNS / 2 + 0.5, column % COLUMNS - COLUMNS / 2 + 0.5
-    cells = (float(np.sqrt(u * u + v * v)) + outward) / SPLIT
-    return CELL * cells / max(1 - cells / HALF, 0.01)
+def _range(column: int, outward: float = 0) -> float:
+    row, side = np.uint32(column) // np.uint32(COLUMNS), np.uint32(column) % np.uint32(COLUMNS)
+    u, v = single(row) - single(COLUMNS / 2 - 0.5), single(side) - single(COLUMNS / 2 - 0.5)
+    cells = (np.sqrt(u * u + v * v) + single(outward)) * single(1 / SPLIT)
+    return single(CELL) * cells / max(single(1) - cells * single(1 / HALF), single(0.01))  # type: ignore[no-any-return]
 
 
 @helper
@@ -138,7 +140,7 @@ def _link(node: int, masks: Ints, parents: Ints) -> None:
     """The range of a pair is that of its outer column, which seldom makes a difference."""
     own, outmost = _range(node >> 1), _range(node >> 1, MARGIN)
     linked = _linked(node, own, masks)
-    if _gap(own) < _gap(outmost) or own <= NEAR < outmost:
+    if (_gap(own) < _gap(outmost)) | (own <= NEAR) & (outmost > NEAR):
         doubtful = _linked(node, outmost, masks) & ~linked
         while doubtful:
             k, doubtful = lowest_bit(doubtful), doubtful & doubtful - 1
@@ -158,10 +160,7 @@ def _link(node: int, masks: Ints, parents: Ints) -> None:
 def link_columns(count: int, masks: Ints, parents: Ints, sizes: Ints) -> None:
     """It clears the nodes in use as it comes to them, which its twin needs done beforehand."""
     for first in range(0, count - 32, 32):
-        used = whole(0)
-        for k in range(32):
-            used |= whole(masks[at(first + k)] != 0) << whole(k)
-        used &= 0xFFFFFFFF
+        used = nonzero_bits(masks, first)
         while used:
             column, used = first + lowest_bit(used), used & used - 1
             for node in range(2 * column, 2 * column + 2):

@@ -57,7 +57,7 @@ NO_GROUND, UNKNOWN = -1000.0, 1e6  # with no ground in sight, all that is seen s
 
 # The fields of three tables. A path has a row for its start and one for each level.
 LEVEL, SUPPORT, FOOT, TOP, CELL_FIELDS = 0, 2, 4, 5, 6  # two levels, and the support of each
-HEIGHT, DOUBT, AT, SLOPE, LAST_SLOPE, SCORE, BEFORE, RANK, PATH_FIELDS = range(9)
+HEIGHT, DOUBT, AT, SLOPE, LAST_SLOPE, SCORE, BEFORE, RANK, WIDTH, PATH_FIELDS = range(10)
 UNSEEN, CEILING, PROFILE_FIELDS = 2, 3, 4  # after HEIGHT and DOUBT
 STOPS = 2 * RINGS + 1
 _MIDDLES = RING / (1 / (np.arange(RINGS) + 0.5) - 1 / RINGS)
@@ -277,33 +277,45 @@ def _is_wet(wetness: Ints) -> bool:
 
 
 @helper
-def _extend(path: Floats, stop: int, before: int, support: float, lean: float, wet: bool) -> None:
-    """Reach `stop` from `before`, if no better way to it is known."""
-    gap = path[stop, AT] - path[before, AT]
-    if gap <= 0:
-        return
-    slope, width = path[before, SLOPE], _width(path[stop, AT])
+def _step(path: Floats, stop: int, before: int, lean: float) -> tuple[float, float, float, float]:
+    """From `before` to `stop`: the gap, the slope to go by, its miss, and the slack for that."""
+    gap, slope = path[stop, AT] - path[before, AT], path[before, SLOPE]
     miss = path[stop, HEIGHT] - path[before, HEIGHT] - slope * gap
     turned = miss - (path[before, LAST_SLOPE] - slope) * gap
-    if abs(turned) < abs(miss):  # the last stretch was a change of grade, and not a step
-        slope, miss = path[before, LAST_SLOPE], turned
+    graded = abs(turned) < abs(miss)  # the last stretch was a change of grade, and not a step
+    slope, miss = path[before, LAST_SLOPE] if graded else slope, turned if graded else miss
     slack = SLACK + (SLACK_GROWTH if before else START_SLACK_GROWTH) * gap
-    slack += abs(slope + lean) * width / 2  # a level may lie anywhere in its cell
-    excess = max(abs(miss) - slack, 0)
-    cost = RISE_COST * excess if miss > 0 else min(DROP_COST * excess, MOST_DROP_COST)
-    cost *= WET_DROP_COST if wet and miss < 0 else 1
-    earned = support * min(width, STRIDE)
-    score = path[before, SCORE] + earned - cost
-    if score > path[stop, SCORE] + TIE:
-        path[stop, SCORE], path[stop, BEFORE] = score, before
-        path[stop, SLOPE] = _within_steepest(slope + miss / (gap + SLOPE_MEMORY))
-        stretch = slope + miss / gap
-        gradual = before and gap > LEAST_STRETCH and abs(stretch) < RUN_SLOPE
-        path[stop, LAST_SLOPE] = stretch if gradual else path[stop, SLOPE]
-        doubt = max(path[before, DOUBT] + miss - FORGIVEN * earned, 0)
-        behind = before and path[stop, RANK] > path[before, RANK] + 1
-        hidden = gap > HIDDEN_CELLS * width and (behind or miss < -slack)
-        path[stop, DOUBT] = max(doubt, HIDDEN_DOUBT) if hidden else doubt
+    # A level may lie anywhere in its cell.
+    return gap, slope, miss, slack + abs(slope + lean) * path[stop, WIDTH] / 2
+
+
+@helper
+def _extend(path: Floats, stop: int, best: int, support: float, lean: float, wet: bool) -> None:
+    """Reach `stop` from the start, from the best so far or from one of the latest."""
+    earned, first, here = (
+        support * min(path[stop, WIDTH], STRIDE),
+        max(stop - LOOK_BACK, 1),
+        at(stop),
+    )
+    score, before, dropping = -np.inf, 0, WET_DROP_COST if wet else 1.0
+    for row in range(first - 2, stop):
+        other = row if row >= first else best if row == first - 1 else 0
+        gap, _, miss, slack = _step(path, here, at(other), lean)
+        excess = max(abs(miss) - slack, 0.0)
+        rise, drop = RISE_COST * excess, min(DROP_COST * excess, MOST_DROP_COST) * dropping
+        offer = path[at(other), SCORE] + earned - (rise if miss > 0 else drop)
+        better = (gap > 0) & (offer > score + TIE)
+        score, before = offer if better else score, other if better else before
+    gap, slope, miss, slack = _step(path, here, at(before), lean)
+    path[stop, SCORE], path[stop, BEFORE] = score, before
+    path[stop, SLOPE] = _within_steepest(slope + miss / (gap + SLOPE_MEMORY))
+    stretch = slope + miss / gap
+    gradual = (before > 0) & (gap > LEAST_STRETCH) & (abs(stretch) < RUN_SLOPE)
+    path[stop, LAST_SLOPE] = stretch if gradual else path[stop, SLOPE]
+    behind = (before > 0) & (path[stop, RANK] > path[before, RANK] + 1)
+    hidden = (gap > HIDDEN_CELLS * path[stop, WIDTH]) & (behind | (miss < -slack))
+    doubt = path[before, DOUBT] + miss - FORGIVEN * earned
+    path[stop, DOUBT] = max(doubt, HIDDEN_DOUBT if hidden else 0.0)
 
 
 @helper
@@ -318,12 +330,10 @@ def _best_path(path: Floats, cells: Floats, base: Floats, sector: int, wet: bool
             if not support:
                 continue
             stop += 1
-            path[stop, AT], path[stop, RANK], path[stop, SCORE] = _middle(ring), rank, -np.inf
+            path[stop, AT], path[stop, WIDTH] = _middle(ring), _width(_middle(ring))
+            path[stop, RANK] = rank
             path[stop, HEIGHT] = cells[cell, LEVEL + slot] - _base_at(base, sector, ring)
-            first = max(stop - LOOK_BACK, 1)
-            for row in range(first - 2, stop):  # the start, the best so far, and the latest
-                before = row if row >= first else best if row == first - 1 else 0
-                _extend(path, at(stop), at(before), support, base[sector], wet)
+            _extend(path, stop, best, support, base[sector], wet)
             if path[stop, SCORE] > path[best, SCORE] + TIE:
                 best = stop
     return best

@@ -23,29 +23,11 @@ def _sort_key(value: float, row: int) -> int:
 
 
 @kernel
-def weigh_classes(
-    count: int, chances: Floats, bands: Ints, logits: Floats, classes: int, band_logits: Floats
-) -> None:
-    """Each column's chances, and a mask of the bands that belong to its road user."""
-    for row in range(count):
-        highest, total, mask = logits[row, 0], single(0), 0
-        for k in range(1, classes):
-            highest = max(highest, logits[row, k])
-        for k in range(classes):
-            chances[row, k] = np.exp(logits[row, k] - highest)
-            total += chances[row, k]
-        for k in range(classes):
-            chances[row, k] /= total
-        for band in range(BANDS):
-            mask |= (band_logits[row, band] > 0) << band
-        bands[row] = mask if row else 0
-
-
-@kernel
 def cast_votes(
     count: int,
     chances: Floats,
     classes: int,
+    band_logits: Floats,
     bands: Ints,
     offsets: Floats,
     log_doubts: Floats,
@@ -56,12 +38,19 @@ def cast_votes(
     keys: Ints,
     total: Ints,
 ) -> None:
-    """Row 0 gets a vote that is out of every other's reach, to fill spare rows with."""
-    votes[0, VOTE_X] = np.inf
+    """Each column also gets a mask of the `bands` that belong to its road user.
+
+    Row 0 gets a vote that is out of every other's reach, to fill spare rows with.
+    """
+    votes[0, VOTE_X], bands[0] = np.inf, 0
     for field in range(1, VOTE_FIELDS):
         votes[0, field] = 0
     for row in range(1, count):
-        if not (chances[row, classes - 1] < single(1 - LEAST_CHANCE) and middles[row, 0]):
+        mask = 0
+        for band in range(BANDS):
+            mask |= (band_logits[row, band] > 0) << band
+        bands[row] = mask
+        if not (chances[classes - 1, row] < single(1 - LEAST_CHANCE) and middles[row, 0]):
             continue
         size, doubt, parts = np.exp(log_sizes[row]), np.exp(log_doubts[row]), single(0)
         for band in range(BANDS):
@@ -146,17 +135,17 @@ def mean_chances(
     bands: Ints,
     chances: Floats,
     classes: int,
+    rows: int,
     means: Floats,
 ) -> None:
     """For each class of each object. A point in no road user's band is surely background."""
-    for i in range(count):
-        owner, k, total = i // classes, i % classes, single(0)
-        if k == classes - 1:
-            for other in range(k):
-                total += means[owner, other]
-            means[owner, k] = 1 - total
-            continue
-        for j in range(starts[owner], starts[owner + 1]):
-            voxel = voxels[at(members[at(j)])]
-            total += chances[at(voxel) // at(BANDS), at(k)] * single(_belongs(voxel, bands))
-        means[owner, k] = total / max(starts[owner + 1] - starts[owner], 1)
+    for owner in range(count // classes):
+        means[owner, classes - 1] = 1
+        for k in range(classes - 1):
+            total = single(0)
+            for j in range(starts[owner], starts[owner + 1]):
+                voxel = voxels[at(members[at(j)])]
+                chance = chances.flat[at(k * rows) + at(voxel) // at(BANDS)]
+                total += chance * single(_belongs(voxel, bands))
+            means[owner, k] = total / max(starts[owner + 1] - starts[owner], 1)
+            means[owner, classes - 1] -= means[owner, k]

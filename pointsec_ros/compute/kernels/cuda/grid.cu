@@ -14,8 +14,8 @@ __device__ int slabs_of(const int* masks, int node) {
 
 __device__ float range_of(int column) {
   const float u = column / COLUMNS - COLUMNS / 2.f + 0.5f, v = column % COLUMNS - COLUMNS / 2.f + 0.5f;
-  const float cells = sqrtf(u * u + v * v) / SPLIT;
-  return CELL * cells / fmaxf(1 - cells / HALF, 0.01f);
+  const float cells = sqrtf(u * u + v * v) * (1.f / SPLIT);
+  return CELL * cells / fmaxf(1 - cells * (1.f / HALF), 0.01f);
 }
 
 __device__ int within_reach(int slabs, float distance) {

@@ -165,7 +165,7 @@ extern "C" BY_BLOCK __global__ void fit_base(int count, const float* voters, flo
 
 __device__ bool is_wet(const int* wetness) { return wetness[1] > WET_SHARE * wetness[0]; }
 
-// The CPU's fields of a path, and the level's support.
+// A row of the CPU's path, with the level's support in place of its width.
 struct Stop { float height, doubt, at, slope, last_slope, score, support; int before, rank; };
 
 // What `to` would be if it were reached from the stop `before`.

@@ -5,34 +5,23 @@ __device__ long long sort_key(float value, int row) {
   return (long long)(bits < 0 ? ~(bits & 0x7FFFFFFF) : bits) * (1LL << 32) + row;
 }
 
-extern "C" __global__ void weigh_classes(
-    int count, float* chances, int* bands, const float* logits, int logit_stride, int classes,
-    const float* band_logits, int band_stride) {
-  ITEM;
-  logits += i * logit_stride, band_logits += i * band_stride, chances += i * classes;
-  float highest = logits[0], total = 0;
-  for (int k = 1; k < classes; ++k) highest = fmaxf(highest, logits[k]);
-  for (int k = 0; k < classes; ++k) total += expf(logits[k] - highest);
-  for (int k = 0; k < classes; ++k) chances[k] = expf(logits[k] - highest) / total;
-  int mask = 0;
-  for (int band = 0; band < BANDS; ++band) mask |= (band_logits[band] > 0) << band;
-  bands[i] = i ? mask : 0;
-}
-
 extern "C" __global__ void cast_votes(
-    int count, const float* chances, int classes, const int* bands, const float* offsets,
-    const float* log_doubts, const float* log_sizes,
+    int count, const float* chances, int classes, const float* band_logits, int band_stride,
+    int* bands, const float* offsets, const float* log_doubts, const float* log_sizes,
     const float* traits, const float* middles, float* votes, long long* keys, int* total) {
   ITEM;
   votes += i * VOTE_FIELDS, traits += i * TRAITS;
   for (int field = 0; !i && field < VOTE_FIELDS; ++field) votes[field] = field == VOTE_X ? INFINITE : 0;
-  if (!(chances[(i + 1) * classes - 1] < 1 - LEAST_CHANCE && middles[2 * i])) return;
+  int mask = 0;
+  for (int band = 0; i && band < BANDS; ++band) mask |= (band_logits[i * band_stride + band] > 0) << band;
+  bands[i] = mask;
+  if (!(chances[(classes - 1) * count + i] < 1 - LEAST_CHANCE && middles[2 * i])) return;
   const float log_size = log_sizes[i], doubt = expf(log_doubts[i]);
   float parts = 0;
   for (int band = 0; band < BANDS; ++band) {
     const float lower = traits[4 * band] * traits[4 * band];
     const float upper = traits[4 * band + 1] * traits[4 * band + 1];
-    parts += rintf(lower * lower + upper * upper) * (bands[i] >> band & 1);
+    parts += rintf(lower * lower + upper * upper) * (mask >> band & 1);
   }
   for (int axis = 0; axis < 2; ++axis) {
     votes[VOTE_X + axis] = middles[2 * i + axis] + offsets[axis * count + i];
@@ -89,13 +78,13 @@ extern "C" __global__ void claim_points(
 
 extern "C" BY_BLOCK __global__ void mean_chances(
     int count, const int* members, const int* starts, const int* voxels, const int* bands,
-    const float* chances, int classes, float* means) {
+    const float* chances, int classes, int rows, float* means) {
   const int owner = blockIdx.x / classes, k = blockIdx.x % classes;
   const int first = starts[owner], size = starts[owner + 1] - first;
   float total[1] = {0};
   SHARE_OUT(j, size) {
     const int voxel = voxels[members[first + j]];
-    total[0] += belongs(voxel, bands) ? chances[voxel / BANDS * classes + k] : k == classes - 1;
+    total[0] += belongs(voxel, bands) ? chances[k * rows + voxel / BANDS] : k == classes - 1;
   }
   sum_over_block(total);
   if (threadIdx.x == 0) means[blockIdx.x] = size ? total[0] / size : k == classes - 1;
