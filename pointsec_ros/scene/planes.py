@@ -8,7 +8,9 @@ import torch
 from numba import njit
 
 from pointsec_ros.arrays import Bools, Floats, Ints
-from pointsec_ros.compute.kernels.cpu.common import helper
+from pointsec_ros.compute.kernel_cache import provide_cache
+
+provide_cache(__file__)
 
 _LEAST_SHARE, _LEAST_POINTS = 0.012, 12
 _THICKNESS, _FRINGE, _DEPTH = 0.12, 0.5, 1.0  # metres: on a plane, just off it, and well off it
@@ -82,7 +84,7 @@ def _surfaces(columns: Floats, pool: Floats, sizes: Ints, draws: Floats, least_z
     return table[:found]
 
 
-@helper
+@njit(error_model="numpy")
 def _fullest(counts: Floats) -> int:
     best = 0
     for i in range(len(counts)):
@@ -145,7 +147,7 @@ def _survey(columns: Floats, plane: Floats, face: Floats, back: Floats) -> bool:
     return face[7] > _LEAST_SPREAD
 
 
-@helper
+@njit(error_model="numpy")
 def _flattest(
     diagonal: Point, xy: float, yz: float, xz: float, guess: Floats
 ) -> tuple[float, float, float, float]:

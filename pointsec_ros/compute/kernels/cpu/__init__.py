@@ -9,7 +9,7 @@ from torch import Tensor
 from pointsec_ros.compute.kernel_cache import provide_cache
 from pointsec_ros.compute.kernels.arguments import Argument, Rows
 
-provide_cache()
+provide_cache(__file__)
 # Torch's threads are OpenMP's too, and Open3D brings a TBB that Numba would warn of.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 MODULES = {
