@@ -4,6 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 
@@ -59,7 +60,8 @@ def start_up(name: str, tuning: Tuning | None, workload: Workload) -> StartUp:
     if not fault and best is not trials[-1]:  # a trial that failed may have left the GPU unusable
         fault = _try(workload, str(device), best.tuning, expected).fault
     gc.collect()  # the other trials' graphs
-    torch.cuda.empty_cache()
+    with suppress(RuntimeError):  # after a trial that failed, even this can
+        torch.cuda.empty_cache()
     if fault:
         give_up(name, fault)
         return StartUp(_settle_on_cpu(workload, PLAIN), tuple(trials), fault)

@@ -41,7 +41,7 @@ def find_repeats(xyz: Tensor, place: Tensor) -> Tensor:
         _launch("mark_repeats", len(xyz), xyz, place, sieve, slots, seen, repeats, tally)
         return repeats, tally
 
-    if xyz.is_cpu and not kernels.on_gpu(xyz):
+    if not kernels.on_gpu(xyz):
         repeats, tally = marked(_SIEVE, len(xyz) // 2)
         firsts, seconds = tally.tolist()
         if firsts >= _TELLING_POINTS and seconds <= _DUAL_SHARE * firsts:

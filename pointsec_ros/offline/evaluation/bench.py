@@ -44,7 +44,7 @@ def benchmark(
     usual = named.get("64 beams") or next(iter(named.values()))
     yield _machine(perceiver)
     if not peers.installed():
-        logging.getLogger(__name__).warning("peers are left out: install the [bench] extra")
+        logging.getLogger(__name__).warning("not every peer is shown: install the [bench] extra")
 
     whole = Table("Protection, message in to messages out (ms)")
     stages = Table("Stages (ms, median / 99th percentile)")
