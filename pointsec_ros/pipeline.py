@@ -85,7 +85,7 @@ class Perceiver:
     @contextmanager
     def warming_up(self) -> Iterator[Cloud]:
         """A sweep to warm up on, which is upright whatever the user's are."""
-        mount, self.mount = self.mount, Mount()
+        mount, self.mount = self.mount, Mount(origin="0,0,0.001")  # which takes every kernel
         yield warm_up_sweep()
         self.mount = mount
 
@@ -161,13 +161,15 @@ class Perceiver:
         if not len(cloud):
             logging.getLogger(__name__).warning("the cloud is empty: it has no points")
         device = self.model.device
-        if frame := self.model.domain.frame(self.mount, cloud):
-            xyz = upload(frame.enter(cloud.coordinates(np.float64)), device)
+        frame = self.model.domain.frame(self.mount, cloud)
+        if frame and any(cloud.column(axis).itemsize > 4 for axis in "xyz"):
+            xyz = upload(cloud.coordinates(np.float64), device)
         else:
             data, step, offsets = cloud.float_records()
             xyz = kernels.unpack(
                 lend(np.ascontiguousarray(data), device), len(cloud), step, offsets
             )
+        xyz = frame.entered(xyz) if frame else xyz
         return self._body.blank(xyz, frame) if self._body else xyz, frame
 
     def find_ground(self, xyz: Tensor) -> Ground:

@@ -5,6 +5,7 @@ is captured at the start, so that no sweep waits for it.
 """
 
 import gc
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import fields, is_dataclass, replace
@@ -63,10 +64,8 @@ def mapped(change: Callable[[Tensor], Tensor], value: Any) -> Any:
 
 def object_sizes(points: int) -> list[int]:
     """The batches of objects of so many points that get a graph."""
-    return [
-        FEWEST_OBJECTS << step
-        for step in range((MOST_OBJECT_POINTS // points // FEWEST_OBJECTS).bit_length())
-    ]
+    doublings = (MOST_OBJECT_POINTS // points // FEWEST_OBJECTS).bit_length()
+    return [FEWEST_OBJECTS << step for step in range(doublings)]
 
 
 class GraphedByObject:
@@ -77,7 +76,7 @@ class GraphedByObject:
     """
 
     def __init__(self, step: Step, example: Sequence[Tensor]) -> None:
-        self._step, pool = step, torch.cuda.graph_pool_handle()
+        self._step, self._lock, pool = step, threading.Lock(), torch.cuda.graph_pool_handle()
         self._graphs: list[tuple[list[Tensor], Callable[[], tuple[Tensor, ...]]]] = []
         # The largest first, so that the rest fit in its memory.
         for size in reversed(object_sizes(example[0].shape[1])):
@@ -88,9 +87,10 @@ class GraphedByObject:
         count = len(inputs[0])
         for held, replay in self._graphs if torch.is_inference_mode_enabled() else ():
             if count <= len(held[0]) and all(map(_alike, inputs, held)):
-                for slot, tensor in zip(held, inputs, strict=True):
-                    slot[:count].copy_(tensor)
-                return tuple(output[:count].clone() for output in replay())
+                with self._lock:
+                    for slot, tensor in zip(held, inputs, strict=True):
+                        slot[:count].copy_(tensor)
+                    return tuple(output[:count].clone() for output in replay())
         return self._step(*inputs)
 
 
@@ -114,7 +114,7 @@ class GraphedSweep(Generic[Result]):
     """
 
     def __init__(self, step: Callable[[Tensor], Result], device: torch.device) -> None:
-        pool = torch.cuda.graph_pool_handle()
+        self._lock, pool = threading.Lock(), torch.cuda.graph_pool_handle()
 
         def graph_of(size: int) -> _SweepGraph:
             xyz, reservations = torch.full((size, 3), torch.nan, device=device), list[Reservation]()
@@ -137,12 +137,12 @@ class GraphedSweep(Generic[Result]):
             hopeful = graph.holds(self._last_needs) or graph is self._graphs[-1]
             if len(xyz) > len(graph.xyz) or not hopeful:
                 continue
-            graph.xyz[: len(xyz)].copy_(xyz)
-            graph.xyz[len(xyz) :].fill_(torch.nan)
-            result, needs = graph.replay()
-            result = mapped(torch.clone, result)  # while the graph runs
-            self._last_needs = needs.tolist()
-            if graph.holds(self._last_needs):
+            with self._lock:
+                graph.xyz[: len(xyz)].copy_(xyz)
+                graph.xyz[len(xyz) :].fill_(torch.nan)
+                result, counts = mapped(torch.clone, graph.replay())  # while the graph runs
+            self._last_needs = needs = counts.tolist()
+            if graph.holds(needs):
                 names = (reservation.name for reservation in graph.reservations)
-                return result, dict(zip(names, self._last_needs, strict=True))
+                return result, dict(zip(names, needs, strict=True))
         return None

@@ -4,8 +4,12 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pointsec_ros.arrays import Floats
+from pointsec_ros.compute import kernels
+from pointsec_ros.compute.devices import upload
 from pointsec_ros.errors import FrameError, PointSecError
 from pointsec_ros.scene.planes import product
 from pointsec_ros.scene.static_transforms import BODY, StaticTransforms
@@ -33,9 +37,10 @@ class Frame:
 
     def enter(self, xyz: Floats) -> Floats:
         """Missing returns stay missing."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            moved = product(xyz - self.origin, self.rotation.T).astype(np.float32)
-        return np.where(xyz.any(1, keepdims=True), moved, np.float32(np.nan))
+        return self.entered(torch.from_numpy(xyz)).numpy()
+
+    def entered(self, xyz: Tensor) -> Tensor:
+        return kernels.turn_points(xyz, upload(np.vstack([self.rotation, self.origin]), xyz.device))
 
     def leave(self, xyz: Floats) -> Floats:
         """In double precision, if the origin is elsewhere."""

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
+from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels import cpu, terrain
 from pointsec_ros.compute.kernels.cpu import terrain as t
 
@@ -76,3 +78,12 @@ def test_with_no_level_in_sight_the_ground_lies_far_below(put):
     post = np.outer(np.linspace(-1, 1, 50), (0, 0, 1)).astype(np.float32) + np.float32([5, 1, 0])
     surface = terrain.trace_ground(*cell_extremes(put(post))[1:])
     torch.testing.assert_close(surface, torch.full_like(surface, t.NO_GROUND), atol=0.01, rtol=0)
+
+
+def test_points_in_map_coordinates_are_turned_before_they_are_rounded(put):
+    rotation, origin = Rotation.from_rotvec((0.3, -1, 2)).as_matrix(), np.array([5e5, 4e6, 300])
+    upright = np.random.default_rng(0).uniform(-50, 50, (100, 3))
+    points = np.vstack([MISSING[:4], upright @ rotation + origin])
+    turned = kernels.turn_points(put(points), put(np.vstack([rotation, origin]))).cpu().numpy()
+    assert not np.isfinite(turned[:4]).any()
+    np.testing.assert_allclose(turned[4:], upright, atol=1e-5)

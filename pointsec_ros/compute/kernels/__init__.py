@@ -36,6 +36,16 @@ def unpack(data: Tensor, count: int, step: int, offsets: tuple[int, int, int]) -
     return xyz
 
 
+def turn_points(xyz: Tensor, frame: Tensor) -> Tensor:
+    """Points along the first three rows of `frame` (4, 3), from the last. Missing ones become NaN.
+
+    They are rounded to float32 only at the end.
+    """
+    turned = xyz.new_empty(xyz.shape, dtype=torch.float32)
+    _launch("turn_points", len(xyz), xyz.double().contiguous(), frame.double(), turned)
+    return turned
+
+
 def farthest_points(
     xyz: Tensor, members: Tensor, starts: Tensor, size: int
 ) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,7 @@ from pointsec_ros.compute.kernels.cpu.columns import (
 )
 from pointsec_ros.compute.rooms import rooms
 
-_COLUMNS_A_POINT, _COARSENING = 0.2, 0.6  # for a graph's rooms
+_COLUMNS_A_POINT, _COARSENING = 0.25, 0.6  # for a graph's rooms
 
 
 @dataclass(frozen=True)

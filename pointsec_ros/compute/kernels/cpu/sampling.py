@@ -34,6 +34,18 @@ def unpack(count: int, data: Bytes, step: int, x: int, y: int, z: int, xyz: Floa
 
 
 @kernel
+def turn_points(count: int, xyz: Floats, frame: Floats, turned: Floats) -> None:
+    for i in range(count):
+        x, y, z = xyz.flat[at(3 * i)], xyz.flat[at(3 * i + 1)], xyz.flat[at(3 * i + 2)]
+        missing = np.nan if (x == 0) & (y == 0) & (z == 0) else 0.0
+        x, y, z = x - frame[3, 0] + missing, y - frame[3, 1], z - frame[3, 2]
+        for axis in range(3):
+            turned.flat[at(3 * i + axis)] = (
+                x * frame[axis, 0] + y * frame[axis, 1] + z * frame[axis, 2]
+            )
+
+
+@kernel
 def order_keys(count: int, keys: Ints, total: Ints, rows: Ints) -> None:
     """The keys are sorted already, which their twin's are not."""
     for i in range(count):

@@ -10,6 +10,15 @@ extern "C" __global__ void unpack(
   }
 }
 
+extern "C" __global__ void turn_points(int count, const double* xyz, const double* frame, float* turned) {
+  ITEM;
+  xyz += 3 * i;
+  const bool missing = xyz[0] == 0 && xyz[1] == 0 && xyz[2] == 0;
+  const double x = xyz[0] - frame[9], y = xyz[1] - frame[10], z = xyz[2] - frame[11];
+  for (int axis = 0; axis < 3; ++axis, frame += 3)
+    turned[3 * i + axis] = missing ? NOT_A_NUMBER : x * frame[0] + y * frame[1] + z * frame[2];
+}
+
 // Each key's place is the number of lesser ones. They are few, and a sort would take ten launches.
 extern "C" __global__ void order_keys(int count, const long long* keys, const int* total, int* rows) {
   ITEM;
