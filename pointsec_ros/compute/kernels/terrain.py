@@ -15,7 +15,7 @@ from pointsec_ros.compute.kernels.cpu.terrain import (
 )
 
 _SIEVE = 31  # leaves the sectors ahead, behind and to each side
-_TELLING_POINTS, _DUAL_SHARE = 100, 0.01
+_TELLING_POINTS = 100
 
 
 def place_points(xyz: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,7 +32,7 @@ def find_repeats(xyz: Tensor, place: Tensor) -> Tensor:
     """(N,) bool: the points that repeat another, as a dual return does.
 
     To find them all costs a CPU half as much as the ground itself, so it first asks a few sectors
-    whether the sweep has any to speak of.
+    whether the sweep has any.
     """
 
     def marked(sieve: int, slots: int) -> tuple[Tensor, Tensor]:
@@ -44,7 +44,7 @@ def find_repeats(xyz: Tensor, place: Tensor) -> Tensor:
     if not kernels.on_gpu(xyz):
         repeats, tally = marked(_SIEVE, len(xyz) // 2)
         firsts, seconds = tally.tolist()
-        if firsts >= _TELLING_POINTS and seconds <= _DUAL_SHARE * firsts:
+        if firsts >= _TELLING_POINTS and not seconds:
             return repeats
     return marked(0, 4 * len(xyz))[0]
 
