@@ -29,15 +29,14 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def provide_cache(module_file: str | None = None) -> None:
+def provide_cache(module_file: str) -> None:
     """Call it before any kernel is defined: Numba refuses to define one that it cannot keep.
 
     Numba compiles a kernel again only if its own file has changed, and not if a helper or a
     constant of another has. So a folder's kernels are forgotten when any of its files changes.
     """
     _set_up()
-    if module_file:
-        _forget_if_changed(Path(module_file))
+    _forget_if_changed(Path(module_file))
 
 
 def _forget_if_changed(module: Path) -> None:

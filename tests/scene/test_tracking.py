@@ -198,7 +198,7 @@ def test_a_scene_that_does_not_add_up_is_refused():
         Tracker().update(scene, 0)
 
 
-@given(st.lists(st.floats(-9, 9) | st.just(np.inf), max_size=40))
+@given(st.lists(st.floats(-9, 9, width=32) | st.just(np.inf), max_size=40))
 def test_the_ranking_sorts_the_finite_values(values):
     values = np.array(values, float)
     assert values[ranking(values)].tolist() == sorted(values[values < np.inf])

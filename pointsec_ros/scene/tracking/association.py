@@ -34,20 +34,24 @@ def associate(tracks: Rows, places: Places, radii: Floats, classes: Ints) -> Int
 
 @njit
 def ranking(values: Floats) -> Ints:
-    """The order of the finite ones. A heap sort compiles in a tenth of the time of `argsort`."""
-    order, size = np.full(len(values), 0), 0
+    """The order of the finite ones, as float32. A radix sort is linear, and compiles quickly."""
+    order, spare, size = np.full(len(values), 0), np.full(len(values), 0), 0
+    keys = np.full(len(values), 0)
     for index, value in enumerate(values):
+        bits = np.float32(value).view(np.int32)
+        keys[index] = bits ^ (bits >> 31 | 1 << 31)  # rises with the value
         order[size], size = index, size + (value < np.inf)
-    for step in range(size + size // 2 - 1, 0, -1):
-        parent, end = max(step - size, 0), min(step, size)
-        if step < size:
-            order[0], order[step] = order[step], order[0]
-        while 2 * parent + 1 < end:
-            child = 2 * parent + 1
-            child += child + 1 < end and values[order[child + 1]] > values[order[child]]
-            if values[order[child]] <= values[order[parent]]:
-                break
-            order[parent], order[child], parent = order[child], order[parent], child
+    for shift in range(0, 32, 8):
+        starts = np.full(257, 0)
+        for index in order[:size]:
+            starts[(keys[index] >> shift & 255) + 1] += 1
+        for digit in range(256):
+            starts[digit + 1] += starts[digit]
+        for index in order[:size]:
+            digit = keys[index] >> shift & 255
+            spare[starts[digit]] = index
+            starts[digit] += 1
+        order, spare = spare, order
     return order[:size]
 
 
