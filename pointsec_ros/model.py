@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from pointsec_ros.arrays import Floats, Ints
 from pointsec_ros.compute import kernels
+from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.batching import Batching
 from pointsec_ros.compute.devices import choose_device
 from pointsec_ros.compute.graphs import GraphedByObject, Step
@@ -22,7 +23,13 @@ from pointsec_ros.errors import PointSecError
 from pointsec_ros.latent.encoder import Encoder, Encoding
 from pointsec_ros.latent.flows import PointFlow
 from pointsec_ros.latent.objects import LatentPoints, to_latent
-from pointsec_ros.latent.recognition import Recognition, point_components, tampered, worth_encoding
+from pointsec_ros.latent.recognition import (
+    Recognition,
+    point_components,
+    presumed,
+    tampered,
+    worth_encoding,
+)
 from pointsec_ros.networks.bundle import DEFAULT_BUNDLE, Config, find_bundle, read_config
 from pointsec_ros.networks.layers import fold_norms
 from pointsec_ros.networks.weights import load_weights, write_bundle
@@ -130,29 +137,28 @@ class Model(nn.Module):
         how = self.purifying(draw) if purify else unpurified
         points, encoding = self._in_batches(objects[rows], how)
         encoding = encoding.among(rows, len(objects))
-        logits = self.class_logits(encoding.class_scores, chances, weighed=False)
-        classes, calibrated = self._weighed(logits, chances).argmax(1), logits.softmax(1)
+        calibrated, logits = self.class_logits(encoding.class_scores, chances, objects.findings)
+        classes = logits.argmax(1)
         return Recognition(
             points=objects.points.index_copy(0, rows, points),
             distinct=objects.distinct,
             codes=encoding.codes,
             class_scores=encoding.class_scores,
+            logits=logits,
             classes=classes,
-            scores=calibrated.gather(1, classes[:, None])[:, 0],
+            scores=calibrated.softmax(1).gather(1, classes[:, None])[:, 0],
             components=point_components(encoding, classes, self.part_owners, self.config.points),
-            tampered=tampered(objects.findings, classes, self.config.classes),
+            tampered=tampered(objects.findings, logits, self.config.classes),
         )
 
     def class_logits(
-        self, class_scores: Tensor, chances: Tensor | None, *, weighed: bool = True
-    ) -> Tensor:
-        """The largest is the class. They are calibrated, unless `weighed` by a miss's cost."""
-        if self.segmenter and chances is not None:
-            class_scores = self.segmenter.fuse(chances, class_scores)
-        return self._weighed(class_scores, chances) if weighed else class_scores
-
-    def _weighed(self, logits: Tensor, chances: Tensor | None) -> Tensor:
-        return logits + self.segmenter.leans if self.segmenter and chances is not None else logits
+        self, class_scores: Tensor, chances: Tensor | None, findings: Findings | None
+    ) -> tuple[Tensor, Tensor]:
+        """Calibrated; and weighed by the cost of a miss, so that the largest is the class."""
+        if not self.segmenter or chances is None:
+            return class_scores, class_scores
+        calibrated = presumed(self.segmenter.fuse(chances, class_scores), findings)
+        return calibrated, calibrated + self.segmenter.leans
 
     def cut_out(self, xyz: Tensor, ground: Ground) -> Clusters:
         return (self.segmenter or self.domain.clusters)(xyz, ground)
@@ -242,6 +248,7 @@ def load_model(
 
     The purifier's noise is unpredictable unless `seed` is given.
     """
+    keep_freed_memory()
     model = Model(read_config(name), schedule, seed)
     model.digest = load_weights(find_bundle(name), model)
     fold_norms(model.eval())

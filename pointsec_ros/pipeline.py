@@ -14,7 +14,6 @@ from torch import Tensor
 from pointsec_ros.clouds.cloud import Cloud, check_limits
 from pointsec_ros.clouds.messages import Header
 from pointsec_ros.compute import kernels
-from pointsec_ros.compute.allocator import keep_freed_memory
 from pointsec_ros.compute.devices import download, lend, surviving_full_memory, upload
 from pointsec_ros.compute.serial import serial_torch
 from pointsec_ros.compute.start_up import Readings, Workload, start_up
@@ -64,7 +63,6 @@ class Perceiver:
         origin: str = AUTO,
         body: str = AUTO,
     ) -> None:
-        keep_freed_memory()
         self.mount, self._body = Mount(up, origin), own_body(body)
 
         def load(where: str, how: Tuning) -> None:

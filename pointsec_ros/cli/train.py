@@ -9,6 +9,7 @@ import torch
 from pointsec_ros.clouds.staging import refuse_existing
 from pointsec_ros.compute.devices import choose_device
 from pointsec_ros.errors import PointSecError
+from pointsec_ros.model import Model
 from pointsec_ros.networks.bundle import WEIGHTS_FILE, find_bundle
 from pointsec_ros.offline.datasets.examples import DataSet, in_scenes
 from pointsec_ros.offline.datasets.forms import RoadData, shape_file, shape_set
@@ -25,6 +26,7 @@ from pointsec_ros.offline.training.train import train as train_model
 from pointsec_ros.offline.victims.catalogue import ARCHITECTURES, Card, save_victim
 from pointsec_ros.pipeline import Perceiver
 
+_Trained = tuple[tuple[str, ...], list[Table]]  # the classes, and the held-out figures
 _SIMULATOR = Path("simulator")  # in place of DATA
 _RESUMED_ALIKE = ("recipe", "hold_out", "skip", "length", "minutes", "width", "seed")
 
@@ -38,9 +40,9 @@ def train(options: Namespace) -> None:
         options.encoder_from,
     )
     recipe, rng = RECIPES.get(options.recipe), np.random.default_rng(options.seed)
-    if options.width if recipe else any(sources):
+    if options.width if recipe else any(sources) or options.minutes:
         raise PointSecError(
-            "--width is for victims, and the options that name a bundle for bundles"
+            "--width is for victims, and --minutes and the options that name a bundle for bundles"
         )
     device, checkpoints = choose_device(options.device), options.output / "checkpoints"
     root = None if options.data == _SIMULATOR and not _SIMULATOR.exists() else options.data
@@ -50,40 +52,48 @@ def train(options: Namespace) -> None:
     claim_checkpoints(checkpoints, settings)
     torch.manual_seed(options.seed)
 
-    if recipe and recipe.metric:
-        road = RoadData(root, options.skip, options.hold_out)
-        held = road.objects(held=True)
-        if options.hold_out:
-            whole = RoadData(root, options.skip)
-            scenes = {example.scene for example in whole.objects().examples}
-            _check_held(options.hold_out, scenes | {sweep.scene for sweep in whole.sweeps()})
-    else:
-        shapes = shape_set(options.data, "train")
-        shapes = shapes.only(not in_scenes(e.scene, options.skip) for e in shapes.examples)
-        _check_held(options.hold_out, {example.scene for example in shapes.examples})
-        is_held = np.array([in_scenes(e.scene, options.hold_out) for e in shapes.examples])
-        shapes, held = shapes.only(~is_held), shapes.only(is_held)
-
-    tables: list[Table] = []
     if recipe:
-        run = Run(
-            recipe.on(device), checkpoints, rng, options.length, *sources, minutes=options.minutes
-        )
-        model = run.first_model(held.classes, held.parts, device)
-        train_road(model, road, run) if recipe.metric else train_model(model, shapes, run)
-        model.save(options.output)
-        if held.examples:
-            tables.append(object_table("Held-out scenes, after purification (%)", model, held))
-        if recipe.metric and options.hold_out:
-            perceive = Perceiver(options.output, options.device)
-            tables += sweep_tables(perceive, road.sweeps(held=True))
+        run = Run(recipe.on(device), checkpoints, rng, options.length, *sources, options.minutes)
+        classes, tables = (_roads if recipe.metric else _shapes)(options, root, run, device)
     else:
-        _victim(options, shapes, device, rng)
-    text = card(
-        options.recipe, held.classes, options.arguments, root, filter(None, sources), tables
-    )
+        classes, tables = _victim(options, device, rng), []
+    text = card(options.recipe, classes, options.arguments, root, filter(None, sources), tables)
     (options.output / CARD_FILE).write_text(text)
     print(text)
+
+
+def _roads(options: Namespace, root: Path | None, run: Run, device: torch.device) -> _Trained:
+    data = RoadData(root, options.skip, options.hold_out)
+    if options.hold_out:
+        _check_held(options.hold_out, data.scenes())
+    model = run.first_model(data.classes, (), device)
+    train_road(model, data, run)
+    tables = _saved(model, options.output, data.objects(held=True))
+    if options.hold_out:
+        tables += sweep_tables(Perceiver(options.output, options.device), data.sweeps(held=True))
+    return data.classes, tables
+
+
+def _shapes(options: Namespace, _root: Path | None, run: Run, device: torch.device) -> _Trained:
+    shapes, held = _split_shapes(options)
+    model = run.first_model(shapes.classes, shapes.parts, device)
+    train_model(model, shapes, run)
+    return shapes.classes, _saved(model, options.output, held)
+
+
+def _saved(model: Model, output: Path, held: DataSet) -> list[Table]:
+    model.save(output)
+    title = "Held-out scenes, after purification (%)"
+    return [object_table(title, model, held)] if held.examples else []
+
+
+def _split_shapes(options: Namespace) -> tuple[DataSet, DataSet]:
+    """Those to train on, and those that are held out."""
+    shapes = shape_set(options.data, "train")
+    shapes = shapes.only(not in_scenes(e.scene, options.skip) for e in shapes.examples)
+    _check_held(options.hold_out, {example.scene for example in shapes.examples})
+    is_held = np.array([in_scenes(e.scene, options.hold_out) for e in shapes.examples])
+    return shapes.only(~is_held), shapes.only(is_held)
 
 
 def _data_files(data: Path, output: Path) -> list[Path]:
@@ -101,11 +111,10 @@ def _check_held(hold_out: list[str], scenes: set[str]) -> None:
         raise PointSecError(f"--hold-out must name some scenes and leave some, of: {named}")
 
 
-def _victim(
-    options: Namespace, data: DataSet, device: torch.device, rng: np.random.Generator
-) -> None:
-    width = options.width or ARCHITECTURES[options.recipe][1]
+def _victim(options: Namespace, device: torch.device, rng: np.random.Generator) -> tuple[str, ...]:
+    data, width = _split_shapes(options)[0], options.width or ARCHITECTURES[options.recipe][1]
     card = Card(architecture=options.recipe, width=width, classes=data.classes)
     network, steps = card.build().to(device), lengthened(VICTIM_STEPS, options.length)
     train_classifier(network, data, steps, options.output / "checkpoints/victim.safetensors", rng)
     save_victim(network, card, options.output)
+    return data.classes

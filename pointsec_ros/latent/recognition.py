@@ -1,16 +1,19 @@
 """What the networks make of a batch of objects."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pointsec_ros.clouds.boxes import BACKGROUND
 from pointsec_ros.latent.encoder import Encoding
 from pointsec_ros.scene.objects import Findings, Objects
 
-_PLAINLY_BACKGROUND = 0.97
+_PLAINLY_BACKGROUND, _SURELY_BACKGROUND = 0.97, 0.93  # by the segmenter, and by both networks
+_PRESUMPTION = 3.0  # off the background's logit
 _ROUNDING = 1e-3
 
 
@@ -20,6 +23,7 @@ class Recognition:
     distinct: Tensor  # (B,) how many of them differ
     codes: Tensor  # (B, code)
     class_scores: Tensor  # (B, classes) the mixture's own log-likelihoods, up to a constant
+    logits: Tensor  # (B, classes) of which the largest is the class
     classes: Tensor  # (B,)
     scores: Tensor  # (B,) the chance that each class is right
     components: Tensor  # (B, N) each point's part, or its object's class where there are no parts
@@ -34,11 +38,23 @@ def worth_encoding(objects: Objects, chances: Tensor | None) -> Tensor:
     return (doubtful | objects.findings.off_lines if objects.findings else doubtful).nonzero()[:, 0]
 
 
-def tampered(findings: Findings | None, classes: Tensor, names: Sequence[str]) -> Tensor:
-    """(B,) bool. Foliage is rough by nature, so roughness counts against road users only."""
+def presumed(logits: Tensor, findings: Findings | None) -> Tensor:
+    """Whoever moves an object's points most likely means to hide a road user."""
     if findings is None:
-        return torch.zeros_like(classes, dtype=torch.bool)
-    return findings.off_lines | (findings.rough & (classes != background_of(names)))
+        return logits
+    return logits - functional.pad(
+        _PRESUMPTION * findings.off_lines[:, None], (logits.shape[1] - 1, 0)
+    )
+
+
+def tampered(findings: Findings | None, logits: Tensor, names: Sequence[str]) -> Tensor:
+    """(B,) bool. Foliage is rough by nature, so roughness counts only in a likely road user."""
+    if findings is None:
+        return logits.new_zeros(len(logits), dtype=torch.bool)
+    if BACKGROUND not in names:
+        return findings.off_lines | findings.rough
+    doubtful = logits.log_softmax(1)[:, background_of(names)] < math.log(_SURELY_BACKGROUND)
+    return findings.off_lines | (findings.rough & doubtful)
 
 
 def worth_purifying(objects: Objects, seen: Recognition, names: Sequence[str]) -> Tensor:

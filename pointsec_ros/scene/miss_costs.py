@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from pointsec_ros.clouds.boxes import BACKGROUND
 
-_COSTS, _USUAL_COST = {"pedestrian": 3.0, BACKGROUND: 1.0}, 1.5  # of a miss, where a ghost costs 1
+# Of a miss, where a ghost costs 1.
+_COSTS, _USUAL_COST = {"pedestrian": 3.0, "cyclist": 3.0, BACKGROUND: 1.0}, 1.5
 
 
 def leans(names: Sequence[str]) -> list[float]:

@@ -2,14 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pointsec_ros import Perceiver
 from pointsec_ros.clouds.cloud import Cloud
 from pointsec_ros.clouds.messages import Header
+from pointsec_ros.latent.recognition import tampered
 from pointsec_ros.offline.simulator.layout import random_street
 from pointsec_ros.offline.simulator.scanner import SENSORS, scan
+from pointsec_ros.scene.objects import Findings
 
 SENSOR = SENSORS[32]
 SECOND = replace(SENSOR, height=1.6, azimuths=1700)
@@ -129,3 +132,15 @@ def test_rounds_grow_with_distortion(perceiver, clean):
             rounds.append(sum(passes) / passes[0] if passes else 0)
     assert rounds[0] == 0
     assert 1 <= rounds[1] < 1.5 < rounds[2]
+
+
+def test_a_doubtful_object_that_has_left_its_lines_is_taken_for_a_road_user(perceiver):
+    marks, chances = torch.tensor([False, True, True]), torch.tensor([[0, 0.2, 0, 0.8]] * 3)
+    chances[2] = torch.tensor([0, 0, 0, 1])
+    findings = Findings(marks, ~marks, marks.float())
+    logits = perceiver.model.class_logits(torch.zeros(3, 4), chances, findings)[1]
+    assert logits.argmax(1).tolist() == [3, 1, 3]
+    assert tampered(findings, logits, perceiver.model.classes).all()
+    rough = Findings(marks & False, marks, marks.float())
+    logits = perceiver.model.class_logits(torch.zeros(3, 4), chances, rough)[1]
+    assert tampered(rough, logits, perceiver.model.classes).tolist() == [False, True, False]

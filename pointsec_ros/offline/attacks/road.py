@@ -87,7 +87,7 @@ def shift_points(
         with torch.no_grad():
             if attacker.knows_segmenter and (segmenter := perceiver.model.segmenter):
                 ground = perceiver.find_ground(xyz := victims.moved(shifts))
-                leads, flagged = _whole_leads(perceiver, victims, xyz, ground)
+                leads, flagged = _whole_leads(perceiver, victims, xyz, ground, attacker.adaptive)
                 columns = find_columns(xyz, ground.heights, ground.nodes)
                 theirs = segmenter_slope(segmenter, columns, victims.rows, victims.labels[owners])
                 slope = _unit(slope, owners) + _unit(theirs, owners)
@@ -118,26 +118,24 @@ def _judge(
         ground = replace(victims.ground, heights=heights.index_add(0, victims.rows, shifts[:, 2]))
         objects = perceiver.sample(xyz, ground, clusters)
         objects = perceiver.inspect(xyz, ground, objects) if attacker.adaptive else objects
-        logits = [
-            model.class_logits(model.forward(objects, purify)[1].class_scores, victims.chances)
-            for _ in range(draws)
-        ]
+        scores = (model.forward(objects, purify)[1].class_scores for _ in range(draws))
+        logits = [model.class_logits(s, victims.chances, objects.findings)[1] for s in scores]
         leads = torch.stack([lead(drawn, victims.labels) for drawn in logits]).mean(0)
-        return leads, tampered(objects.findings, logits[0].argmax(1), model.config.classes)
+        return leads, tampered(objects.findings, logits[0], model.config.classes)
 
     return judge
 
 
 def _whole_leads(
-    perceiver: Perceiver, victims: Victims, xyz: Tensor, ground: Ground
+    perceiver: Perceiver, victims: Victims, xyz: Tensor, ground: Ground, defended: bool
 ) -> tuple[Tensor, Tensor]:
     """Each victim's mean lead in the objects that now hold its points, and whether flagged."""
     clusters = perceiver.propose(xyz, ground)
-    objects = perceiver.inspect(xyz, ground, perceiver.sample(xyz, ground, clusters))
-    seen, owners = perceiver.classify(objects, clusters), victims.owners
-    logits = perceiver.model.class_logits(seen.class_scores, clusters.chances)
+    objects = perceiver.sample(xyz, ground, clusters)
+    objects = perceiver.inspect(xyz, ground, objects) if defended else objects
+    seen, owners = perceiver.classify(objects, clusters, purify=defended), victims.owners
     found, counts = clusters.point_object[victims.rows].long(), victims.starts.diff()
-    logits = functional.pad(logits, (0, 0, 0, 1))
+    logits = functional.pad(seen.logits, (0, 0, 0, 1))
     logits[-1, -1] = _WON  # a point of no object is background
     # Points that are wrong all count alike, so that most of a victim must be wrong.
     leads = lead(logits[found], victims.labels[owners])

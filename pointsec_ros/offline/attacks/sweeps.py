@@ -1,5 +1,7 @@
 """Attack the road users of a whole sweep, in any of the ways of `kinds`."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -43,9 +45,18 @@ def road_users(perceiver: Perceiver, xyz: Tensor) -> Victims:
 
 @torch.no_grad()
 def attack(
-    perceiver: Perceiver, victims: Victims, kind: str, budget: float, search: Search
+    perceiver: Perceiver,
+    victims: Victims,
+    kind: str,
+    budget: float,
+    search: Search,
+    *,
+    defended: bool = True,
 ) -> Tensor:
-    """The sweep (N, 3) row for row, with NaN where a return is gone."""
+    """The sweep (N, 3) row for row, with NaN where a return is gone.
+
+    Unless `defended`, the attacks that know the pipeline aim at one without the purifier.
+    """
     shifting = {
         "shift": Attacker(budget, adaptive=False, stealthy=False, knows_segmenter=False),
         "adaptive": Attacker(budget, stealthy=False),
@@ -54,6 +65,8 @@ def attack(
         "smooth": Attacker(budget, along_lines, smooth=True),
         "sparse": Attacker(budget, few_points=True),
     }
+    if not defended:
+        shifting = {k: replace(a, adaptive=False, stealthy=False) for k, a in shifting.items()}
     if kind not in KINDS:
         raise PointSecError(f"the kind of attack must be one of {', '.join(KINDS)}, not '{kind}'")
     if kind == "rain":

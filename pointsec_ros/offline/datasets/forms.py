@@ -47,6 +47,11 @@ class RoadData:
         if self.root and (self.hold_out or not held):
             yield from (s for s in read_sweeps(self.root, "train") if self._wanted(s.scene, held))
 
+    def scenes(self) -> set[str]:
+        """Those that are held out too."""
+        whole = RoadData(self.root, self.skip)
+        return {e.scene for e in whole.objects().examples} | {s.scene for s in whole.sweeps()}
+
     def _wanted(self, scene: str, held: bool) -> bool:
         return not in_scenes(scene, self.skip) and in_scenes(scene, self.hold_out) == held
 

@@ -41,6 +41,8 @@ def test_each_attack_keeps_to_its_rules(perceiver, victims, kind):
         np.testing.assert_allclose(
             after / ranges[1, :, None], before / ranges[0, :, None], atol=1e-5
         )
+    if kind == "smooth":
+        assert np.mean(np.abs(np.diff(ranges[1] - ranges[0])) < 0.01) > 0.5
     if kind == "lines":
         np.testing.assert_allclose(after[:, 2] / ranges[1], before[:, 2] / ranges[0], atol=2e-4)
     if kind == "sparse":
@@ -85,7 +87,7 @@ def test_the_tables_hold_every_attack(perceiver, sweeps, victims):
     assert len(attacks.rows) == len(KINDS)  # less the ghost, and with the worst of the shifts
     shares = [[float(cell.split()[0]) for cell in list(row.values())[1:]] for row in attacks.rows]
     assert all(0 <= defended <= noticed <= 100 for _, defended, noticed in shares)
-    assert (np.array(shares[-1]) <= np.min(shares[:6], 0)).all()
+    assert (np.array(shares[-1]) <= np.min(shares[:7], 0)).all()
     assert sum(row["road users"] for row in classes.rows) <= len(victims.labels)
     assert [row["budget (cm)"] for row in curve.rows] == [2, 5, 10, 20, 30]
     assert ghosts.rows[0]["ghosts"] == 1

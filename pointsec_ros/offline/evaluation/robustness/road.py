@@ -25,7 +25,15 @@ from pointsec_ros.pipeline import Perceiver
 
 _SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "smooth", "sparse")
 _ON_USERS = (*_SHIFTS, "spoof", "remove", "rain")
-_CURVE_KINDS, _CURVE_BUDGETS = ("adaptive", "lines"), (0.02, 0.05, ROAD_BUDGET, 0.2, 0.3)
+_AIMED = (
+    "adaptive",
+    "lines",
+    "rays",
+    "smooth",
+    "sparse",
+    "spoof",
+)  # at the pipeline that they meet
+_CURVE_KINDS, _CURVE_BUDGETS = ("adaptive", "lines", "smooth"), (0.02, 0.05, ROAD_BUDGET, 0.2, 0.3)
 _LEAST_POINTS, _NO_OBJECT = 20, -1
 
 
@@ -118,13 +126,25 @@ def point_verdicts(perceiver: Perceiver, xyz: Tensor) -> Verdicts:
 
 
 def _survivors(
-    perceiver: Perceiver, streets: Sequence[_Street], kind: str, budget: float, search: Search
+    perceiver: Perceiver,
+    streets: Sequence[_Street],
+    kind: str,
+    budget: float,
+    search: Search,
+    *,
+    compare: bool = True,
 ) -> Verdicts:
-    """For each road user: right without the defence, right with it, and right or flagged."""
+    """For each road user: right without the defence, right with it, and right or flagged.
+
+    To `compare` them, the pipeline without the defence meets an attack that is aimed at it.
+    """
     found = []
     for street in streets:
         attacked = attack(perceiver, street.victims, kind, budget, search)
         said, left = point_verdicts(perceiver, attacked), attacked.isfinite().all(1).cpu().numpy()
+        if compare and kind in _AIMED:
+            theirs = attack(perceiver, street.victims, kind, budget, search, defended=False)
+            said = said._replace(undefended=point_verdicts(perceiver, theirs).undefended)
         for members, label in zip(street.members, street.labels, strict=True):
             rows = members[left[members]]
             right = said.defended[rows] == label
@@ -147,9 +167,12 @@ def _cells(verdicts: Verdicts, labels: Ints) -> dict[str, Cell]:
 
 def _curve(perceiver: Perceiver, streets: Sequence[_Street], search: Search) -> Table:
     labels = np.concatenate([street.labels for street in streets])
-    table = Table(f"The worse of two adaptive attacks by budget, {len(labels)} road users (%)")
+    table = Table(f"The worst of three adaptive attacks by budget, {len(labels)} road users (%)")
     for budget in tqdm(_CURVE_BUDGETS, "budgets", disable=None):
-        results = [_survivors(perceiver, streets, kind, budget, search) for kind in _CURVE_KINDS]
+        results = [
+            _survivors(perceiver, streets, kind, budget, search, compare=False)
+            for kind in _CURVE_KINDS
+        ]
         cells = _cells(_worst(results), labels)
         del cells["undefended"]  # these attacks are not aimed at it
         table.rows.append({"budget (cm)": round(100 * budget), **cells})
