@@ -17,7 +17,7 @@ class RoadSchedule:
     depth: int = 20
     noise: float = 0.15  # of the depth's own, since the distortion is most of the noise already
     # What calls for each round. Points thrown by 10, 20 and 30 cm are given one, two and three.
-    scatters: tuple[float, ...] = (0, 0.135, 0.165)  # metres, of an object off its lines
+    scatters: tuple[float, ...] = (0, 0.15, 0.18)  # metres, of an object off its lines
     shifts: tuple[float, ...] = (0.007, 0.025, 0.035)  # metres; few clean objects pass the first
 
     def purify(self, purifier: Purifier, objects: Objects, draw: Draw) -> Tensor:

@@ -8,11 +8,11 @@ from pointsec_ros.compute import kernels
 from pointsec_ros.compute.kernels.packing import Packing
 from pointsec_ros.scene.objects import Findings
 
-_WITNESSES = 8192
-_FURTHEST = 0.12  # metres
+_WITNESSES = 16384
+_FURTHEST = 0.2  # metres
 # A line seen elsewhere is less sure: by this much elevation for a radian of azimuth, since the
 # sensor may lean, and by this many metres of parallax, since its lasers do not share an origin.
-_LEAN, _PARALLAX = 0.02, 0.05
+_LEAN, _PARALLAX = 0.008, 0.1
 
 
 def back_on_lines(
