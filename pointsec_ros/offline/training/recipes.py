@@ -26,7 +26,7 @@ class Recipe:
     shaken_share: float  # of each batch that trains the denoiser, where there are no surrogates
     attacked_share: float  # of each batch that trains the encoder
     purified_share: float  # of each such batch of shapes, or of its road objects off their lines
-    attack_steps: int = 0  # on each batch that trains the encoder; without any, attacks are free
+    attack_steps: int = 0  # on each batch of road objects that trains the encoder
     adversarial_steps: int = 0  # of the denoiser again, on road objects under attack
     segmenter: tuple[int, ...] | None = None  # its widths
     segmenter_steps: int = 0

@@ -7,11 +7,11 @@ from pointsec_ros.networks.bundle import read_config
 from pointsec_ros.offline.datasets.examples import SIMULATED, DataSet
 from pointsec_ros.offline.training.adversarial_tuning import AdversarialTuning, RoadAdversary
 from pointsec_ros.offline.training.batches import Sampler, collate
-from pointsec_ros.offline.training.free_adversarial import FreeAdversary
 from pointsec_ros.offline.training.loop import lengthened, optimise
 from pointsec_ros.offline.training.losses import denoising_loss, latent_loss
 from pointsec_ros.offline.training.restoring import Teacher
 from pointsec_ros.offline.training.run import Run
+from pointsec_ros.offline.training.shape_adversary import ShapeAdversary
 from pointsec_ros.purify.plane_fits import PAPER
 
 _TUNING_PACE = 0.4
@@ -36,7 +36,7 @@ def train(model: Model, data: DataSet, run: Run) -> None:
     if not denoiser_from or read_config(denoiser_from).classes != data.classes:
         _calibrate(model, data)
 
-    adversary = (RoadAdversary if recipe.attack_steps else FreeAdversary)(model, recipe, sampler)
+    adversary = (RoadAdversary if recipe.attack_steps else ShapeAdversary)(model, recipe, sampler)
 
     def latent() -> Tensor:
         return latent_loss(model, *adversary.next_batch())

@@ -7,7 +7,7 @@ import torch
 from pointsec_ros import load_model
 from pointsec_ros.offline.attacks.target import SHAPE_BUDGET, lead
 from pointsec_ros.offline.datasets.forms import shape_set
-from pointsec_ros.offline.training import free_adversarial
+from pointsec_ros.offline.training import shape_adversary
 from pointsec_ros.offline.training.batches import Sampler
 from pointsec_ros.offline.training.recipes import RECIPES
 
@@ -22,7 +22,7 @@ class Height(torch.nn.Module):
 
 def test_attacks_last_from_batch_to_batch_and_spare_what_is_already_wrong(shapes, monkeypatch):
     for name, value in {"_COHORTS": 1, "_TOGETHER": 1, "_USES": 1, "_STRETCH": 0}.items():
-        monkeypatch.setattr(free_adversarial, name, value)
+        monkeypatch.setattr(shape_adversary, name, value)
     torch.manual_seed(0)
     model = load_model("modelnet40", "cpu")
     model.encoder = Height()
@@ -31,7 +31,7 @@ def test_attacks_last_from_batch_to_batch_and_spare_what_is_already_wrong(shapes
     sampler = Sampler(
         shape_set(shapes, "train"), model.config, model.device, np.random.default_rng(0)
     )
-    adversary, leads = free_adversarial.FreeAdversary(model, recipe, sampler), []
+    adversary, leads = shape_adversary.ShapeAdversary(model, recipe, sampler), []
     for _ in range(3):
         batch = adversary.next_batch()[0]
         assert len(batch.labels) == 16

@@ -35,7 +35,7 @@ class _Cohort:
     shifts: Tensor
 
 
-class FreeAdversary:
+class ShapeAdversary:
     def __init__(self, model: Model, recipe: Recipe, sampler: Sampler) -> None:
         self._model, self._sampler = model, sampler
         self._purifier = copy.deepcopy(model.purifier).eval()
