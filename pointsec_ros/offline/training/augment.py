@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn import functional
 
 from pointsec_ros.compute.kernels.cpu.grid import MIN_POINTS
+from pointsec_ros.offline.attacks.returns import MOST_SPOOFED
 from pointsec_ros.offline.datasets.examples import Example
 from pointsec_ros.offline.simulator.solids import yaw_matrix
 
@@ -56,6 +58,9 @@ def vary_road_objects(
     kept = real & ~(lost & ((real & ~lost).sum(1, keepdim=True) >= 1.5 * MIN_POINTS))
     clearance = clearance + z.where(kept, torch.inf).amin(1) - lowest[:, 0] + normal(0.03)
 
+    xyz, false = _spoofed_beside(xyz, real, uniform(0.2, 1.1) * (uniform() < 0.1))
+    kept |= false
+
     place = xyz[:, :1] * xyz.new_tensor([1, 1, 0]) * normal(0.15, 1, 1).exp()
     xyz = (xyz - xyz[:, :1]) * (
         normal(1, 1, 3) * xyz.new_tensor([0.08, 0.08, 0.03])
@@ -70,3 +75,17 @@ def vary_road_objects(
     x, y, z = ((xyz + place) @ warp).unbind(2)
     flat = torch.complex(x * normal(1, 1).sign(), y) * torch.polar(uniform(1, 1), uniform(0, 7))
     return torch.stack([flat.real, flat.imag, z], 2), kept, clearance
+
+
+def _spoofed_beside(xyz: Tensor, real: Tensor, widths: Tensor) -> tuple[Tensor, Tensor]:
+    """Some repeats become false returns that carry each object on for `widths` (B, 1) metres."""
+    out = functional.normalize(xyz[:, :1] * xyz.new_tensor([1, 1, 0]), dim=2)
+    side = out[..., [1, 0, 2]] * xyz.new_tensor([-1, 1, 0])
+    across, sizes = (xyz * side).sum(2), real.sum(1, keepdim=True)
+    edge = xyz.take_along_dim(across.argmax(1)[:, None, None], 1)
+    counts = sizes * widths / (across.amax(1) - across.amin(1) + 0.1)[:, None]
+    false = ~real & ((~real).cumsum(1) <= counts.clamp_max(MOST_SPOOFED))
+    along, depth = torch.rand(2, *real.shape, 1, device=xyz.device)
+    spoofed = edge + side * along * widths[..., None] + out * (0.2 * depth - 0.1)
+    spoofed[..., 2] = xyz[..., 2]
+    return spoofed.where(false[..., None], xyz), false
