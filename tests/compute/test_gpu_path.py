@@ -1,5 +1,6 @@
 """As much of the GPU's path as a machine without one can run, and the rest where there is one."""
 
+import locale
 import re
 
 import numpy as np
@@ -25,7 +26,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an N
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90"])
 def test_nvrtc_compiles_every_kernel(architecture):
+    encoding = locale.getpreferredencoding(False)
     binary = cuda.compiled(architecture)
+    assert locale.getpreferredencoding(False) == encoding
     names = re.findall(r"__global__ void (\w+)", cuda.source())
     assert len(names) == len(set(names)) > 10
     assert all(name.encode() in binary for name in names)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,10 @@ def compiled(architecture: str) -> bytes:
     load_nvidia_dynamic_lib("nvrtc")  # CuPy 13 does not look among pip's packages
     program = nvrtc.createProgram(source(), "kernels.cu", (), ())
     try:
-        nvrtc.compileProgram(program, (*OPTIONS, f"--gpu-architecture={architecture}"))
+        # NVRTC 12.1 leaves its thread in the C locale, where Python takes every text for ASCII.
+        with ThreadPoolExecutor(1) as thread:
+            options = *OPTIONS, f"--gpu-architecture={architecture}"
+            thread.submit(nvrtc.compileProgram, program, options).result()
         return nvrtc.getCUBIN(program)
     except nvrtc.NVRTCError as error:
         raise RuntimeError(nvrtc.getProgramLog(program) or str(error)) from error
