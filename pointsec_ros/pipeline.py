@@ -181,7 +181,7 @@ class Perceiver:
         return sample_clusters(xyz, ground, clusters, self.model.config.points)
 
     def inspect(self, xyz: Tensor, ground: Ground, objects: Objects) -> Objects:
-        """Which objects have left the sweep's scan lines. The rest lose their stray points."""
+        """Which objects have left the sweep's scan lines."""
         return inspect(xyz, ground, objects)
 
     def classify(self, objects: Objects, clusters: Clusters, *, purify: bool = True) -> Recognition:

@@ -31,7 +31,7 @@ def sweep_readings(survey: Surveyor, xyz: Tensor) -> dict[str, Tensor]:
 
 
 def _of_survey(found: Survey) -> dict[str, Tensor]:
-    owners, judged = found.clusters.point_object.long() + 1, found.sighting.objects
+    owners, objects = found.clusters.point_object.long() + 1, found.objects
 
     def of_points(values: Tensor) -> Tensor:
         return functional.pad(values.float(), (1, 0))[owners]
@@ -40,14 +40,12 @@ def _of_survey(found: Survey) -> dict[str, Tensor]:
     readings["heights"] = found.ground.heights.nan_to_num(0)
     readings["object sizes"] = of_points(found.clusters.starts.diff()).log1p()
     readings["samples"] = of_points(
-        bounding_balls(judged.points)[1].flatten() * judged.distinct
+        bounding_balls(objects.points)[1].flatten() * objects.distinct
     ).log1p()
     rating = found.sighting.rating.nan_to_num(0)
     readings["scan lines"] = rating / rating.new_tensor(_RATING_UNITS)
-    if judged.findings:
-        readings["scatters"] = 10 * of_points(judged.findings.scatter) + of_points(
-            judged.findings.off_lines
-        )
+    findings = found.sighting.findings
+    readings["scatters"] = of_points(10 * findings.scatter + findings.off_lines)
     if found.clusters.chances is not None:
         readings["segmenter's chances"] = of_points(found.clusters.chances.amax(1))
     return readings

@@ -17,7 +17,7 @@ from pointsec_ros.scene.objects import Objects
 class Survey:
     ground: Ground
     clusters: Clusters
-    objects: Objects  # as they were sampled
+    objects: Objects
     sighting: Sighting  # from the origin
 
     def trimmed(self, points: int, objects: int) -> "Survey":
@@ -32,7 +32,7 @@ class Survey:
             ),
             Clusters(clusters.point_object[:points], *lists, chances),
             self.objects[:objects],
-            replace(self.sighting, objects=self.sighting.objects[:objects]),
+            replace(self.sighting, findings=self.sighting.findings[:objects]),
         )
 
 

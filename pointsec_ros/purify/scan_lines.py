@@ -26,21 +26,19 @@ class Sighting:
 
     height: float
     rating: Tensor
-    objects: Objects  # with their findings, and without their stray points
+    findings: Findings
 
     @classmethod
     def of(cls, xyz: Tensor, ground: Ground, objects: Objects, height: float = 0) -> "Sighting":
-        view, points = SensorView(xyz.detach(), height), objects.points
-        rating, said = view.judge(ground.nodes, points.detach(), objects.distinct)
-        points = points.flatten(0, 1).index_select(0, said.rows).view_as(points)
-        findings = Findings(said.off_lines, said.rough, said.scatter)
-        return cls(height, rating, Objects(points, said.distinct, objects.context, findings))
+        view = SensorView(xyz.detach(), height)
+        rating, said = view.judge(ground.nodes, objects.points.detach(), objects.distinct)
+        return cls(height, rating, Findings(*said))
 
 
 def inspect(
     xyz: Tensor, ground: Ground, objects: Objects, first: Sighting | None = None
 ) -> Objects:
-    """The objects with their findings and without their stray points, if the sweep has lines.
+    """The objects with their findings, if the sweep has lines.
 
     `first` is the sighting from the origin, if it has been made.
     """
@@ -60,7 +58,7 @@ def inspect(
     sightings += [rated(s.height + r.rise) for s, r in sightings if abs(r.rise) > _OFF_CENTRE]
     seen, rating = min(sightings, key=lambda pair: pair[1].crookedness)
     straight = rating.on_lines >= _LEAST_ON_LINES and rating.tolerance <= WIDEST_LINE
-    if not (straight and rating.voxel_gap < _WIDEST_GAP and seen.objects.findings):
+    if not (straight and rating.voxel_gap < _WIDEST_GAP):
         return objects
-    findings = replace(seen.objects.findings, sensor_height=seen.height + rating.rise)
-    return replace(seen.objects, findings=findings)
+    findings = replace(seen.findings, sensor_height=seen.height + rating.rise)
+    return replace(objects, findings=findings)

@@ -31,7 +31,6 @@ def test_each_point_is_compared_with_its_own_line(put):
     left, right = (np.roll(ranges, shift, 1) - ranges for shift in (1, -1))
     np.testing.assert_allclose(found.ranges, ranges, atol=1e-4)
     np.testing.assert_allclose(found.gaps, PITCH, rtol=0.25)
-    np.testing.assert_allclose(found.behind, np.minimum(left, right), atol=1e-4)
     np.testing.assert_allclose(found.jumps, np.minimum(abs(left), abs(right)), atol=1e-4)
     np.testing.assert_allclose(found.roughness, abs(left + right) / 2, atol=0.005)
     assert np.max([found.offsets, found.kinks]) < 1e-4
@@ -85,7 +84,7 @@ def test_the_gaps_of_a_voxel_filter_are_noticed(put):
     assert rating.voxel_gap == pytest.approx(2 * PITCH * 13.3, rel=0.25)
 
 
-def test_objects_lose_their_strays_in_order_unless_they_are_off_their_lines(put):
+def test_objects_are_off_their_lines_or_rough_but_not_for_a_few_points(put):
     ranges = np.full((3, AZIMUTHS), 20.0)
     ranges[2, 200:300:2] += 0.1
     lines = rings(ranges)
@@ -96,6 +95,3 @@ def test_objects_lose_their_strays_in_order_unless_they_are_off_their_lines(put)
     assert said.off_lines.tolist() == [False, True, False, False]
     assert said.rough.tolist() == [False, False, True, False]
     np.testing.assert_allclose(said.scatter.cpu(), [0, 0, 0.1, 0], atol=0.005)
-    assert said.distinct.tolist() == [6, 100, 100, 1]
-    expected = [*np.resize([1, 2, 3, 4, 6, 7], 100), *range(100, 300), *[300] * 100]
-    assert said.rows.tolist() == expected

@@ -16,7 +16,6 @@ class LineMeasures(NamedTuple):
 
     ranges: Tensor
     gaps: Tensor  # radians of azimuth to the nearer
-    behind: Tensor  # metres by which both lie behind it, or one before it
     # With a neighbour beside it on the same surface, in metres:
     offsets: Tensor  # off the line, which may be tilted
     jumps: Tensor  # the lesser change of range
@@ -44,8 +43,6 @@ class Judgement(NamedTuple):
     off_lines: Tensor
     rough: Tensor
     scatter: Tensor
-    rows: Tensor  # (B * N,) of the flattened batch: each object's points but its strays, repeated
-    distinct: Tensor
 
 
 class SensorView:
@@ -80,8 +77,7 @@ class SensorView:
         _launch("gather_heights", len(measures), measures, *heights)
         _launch("find_rise", 1, *heights, rating)
         off_lines, rough = points.new_empty((2, count), dtype=torch.bool).unbind()
-        kept = _ints(points, count * size), _ints(points, count)
-        judgement = Judgement(off_lines, rough, points.new_empty(count), *kept)
+        judgement = Judgement(off_lines, rough, points.new_empty(count))
         _launch("judge_objects", count, measures, size, distinct, rating, *judgement)
         return rating, judgement
 

@@ -18,7 +18,7 @@ TELLING_RANGE = 25.0  # up to this range
 FULL_TURN = 6.283185307179586
 ARC_LINEAR = 0.97856  # a cubic for the arctangent, which both devices round alike
 ARC_CUBIC = 0.19316
-RANGE, GAP, BEHIND, OFFSET, JUMP, KINK, ROUGHNESS, SENSOR_HEIGHT, MEASURES = range(9)
+RANGE, GAP, OFFSET, JUMP, KINK, ROUGHNESS, SENSOR_HEIGHT, MEASURES = range(8)
 
 
 @kernel
@@ -161,7 +161,6 @@ def measure_lines(
             share, own = across_l / (across_l + across_r), measures[i]
             kink = abs(up_l + share * (up_r - up_l))
             own[RANGE], own[GAP] = distance, _lesser(across_l, across_r)
-            own[BEHIND] = _lesser(behind_l, behind_r)
             own[OFFSET] = _lesser(kink, _lesser(abs(up_l), abs(up_r))) * distance + either
             own[JUMP] = _lesser(abs(behind_l), abs(behind_r)) + either
             own[KINK] = kink * distance + both

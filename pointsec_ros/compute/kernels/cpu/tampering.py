@@ -11,7 +11,6 @@ from pointsec_ros.arrays import Bools, Floats, Ints
 from pointsec_ros.compute.kernels.cpu.common import at, bits_of, helper, kernel, scratch, single
 from pointsec_ros.compute.kernels.cpu.grid import GROUND
 from pointsec_ros.compute.kernels.cpu.lines import (
-    BEHIND,
     GAP,
     JUMP,
     KINK,
@@ -19,7 +18,6 @@ from pointsec_ros.compute.kernels.cpu.lines import (
     OFFSET,
     RANGE,
     ROUGHNESS,
-    SAME_SURFACE,
     SENSOR_HEIGHT,
 )
 
@@ -31,7 +29,7 @@ LEAST_JUMP, PARALLAX, PARALLAX_RANGE = 0.08, 0.5, 8.0
 ROUGH, GRAZING = 0.04, 0.12
 LEAST_FACING = 20  # points: fewer can all lie on edges
 FAR_OFF = 3  # tolerances
-OFF_LINE_SHARE, ROUGH_SHARE, STRAY_SHARE = 0.2, 0.5, 0.35  # of an object's sample
+OFF_LINE_SHARE, ROUGH_SHARE = 0.2, 0.5  # of an object's sample
 
 # The fields of `kernels.scan_lines.Rating`.
 PITCH, VOXEL_GAP, GROUND_POINTS, FLOOR, ON_LINES, TOLERANCE, NOISE, CROOKEDNESS, RISE = range(9)
@@ -160,13 +158,10 @@ def judge_objects(
     off_lines: Bools,
     rough: Bools,
     scatter: Floats,
-    rows: Ints,
-    left: Ints,
 ) -> None:
-    """`rows` repeat each object's `left` points that are no strays, in their order."""
     tolerance, roughest = rating[TOLERANCE], max(single(ROUGH), single(2.5) * rating[NOISE])
     for owner in range(count):
-        first, lined, off, facing, bumpy, kept, jumps = owner * size, 0, 0, 0, 0, 0, single(0)
+        first, lined, off, facing, bumpy, jumps = owner * size, 0, 0, 0, 0, single(0)
         for i in range(first, first + distinct[owner]):
             own = measures[at(i)]
             allowed = max(single(LINE_GROWTH) * own[RANGE], tolerance)
@@ -178,19 +173,8 @@ def judge_objects(
             # A surface seen at a grazing angle is rough by nature.
             faces = (own[KINK] < single(FAR_OFF) * allowed) & (own[JUMP] < single(GRAZING))
             facing, bumpy = facing + faces, bumpy + (faces & (own[ROUGHNESS] > roughest))
-            # A return of rain or snow, or a spoofed one, stands alone in front of its line.
-            alone = (own[RANGE] > 0) & ~(own[BEHIND] < single(SAME_SURFACE))
-            rows[at(first + kept)] = i
-            kept += ~(alone | (offset > FAR_OFF))
         off_lines[owner], scatter[owner] = (
             _exceeds(off, lined, OFF_LINE_SHARE),
             jumps / max(lined, 1),
         )
         rough[owner] = facing >= LEAST_FACING and _exceeds(bumpy, facing, ROUGH_SHARE)
-        if not single(distinct[owner] - kept) < single(STRAY_SHARE) * single(distinct[owner]):
-            kept = max(distinct[owner], 1)
-            for slot in range(kept):
-                rows[at(first + slot)] = first + slot
-        for slot in range(first + kept, first + size):
-            rows[at(slot)] = rows[at(slot - kept)]
-        left[owner] = kept

@@ -89,7 +89,6 @@ extern "C" __global__ void measure_lines(
   const float kink = fabsf(up[0] + share * (up[1] - up[0]));
   measures += (long long)i * MEASURES;
   measures[RANGE] = distance, measures[GAP] = fminf(across[0], across[1]);
-  measures[BEHIND] = fminf(behind[0], behind[1]);
   if (on_left || on_right) {
     measures[OFFSET] = fminf(kink, fminf(fabsf(up[0]), fabsf(up[1]))) * distance;
     measures[JUMP] = fminf(fabsf(behind[0]), fabsf(behind[1]));

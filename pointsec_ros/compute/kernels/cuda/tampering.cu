@@ -117,32 +117,22 @@ __device__ bool exceeds(float marked, float among, float share) {
 
 extern "C" BY_BLOCK __global__ void judge_objects(
     int count, const float* measures, int size, const int* distinct, const float* rating,
-    bool* off_lines, bool* rough, float* scatter, int* rows, int* left) {
+    bool* off_lines, bool* rough, float* scatter) {
   const int owner = blockIdx.x, first = owner * size, points = distinct[owner];
-  float sums[6] = {};
-  auto& [lined, off, facing, bumpy, strays, jumps] = sums;
-  rows += first;
+  float sums[5] = {};
+  auto& [lined, off, facing, bumpy, jumps] = sums;
   SHARE_OUT(slot, points) {
     const float* own = measures + (long long)(first + slot) * MEASURES;
     const float allowed = fmaxf(LINE_GROWTH * own[RANGE], rating[TOLERANCE]);
     const float parallax = PARALLAX * fmaxf(own[JUMP] - LEAST_JUMP, 0.f);
     const float offset = own[OFFSET] / (allowed + parallax / fmaxf(own[RANGE], PARALLAX_RANGE));
     const bool faces = own[KINK] < FAR_OFF * allowed && own[JUMP] < GRAZING;
-    const bool stray = (own[RANGE] > 0 && !(own[BEHIND] < SAME_SURFACE)) || offset > FAR_OFF;
     lined += offset >= 0, off += offset > 1, jumps += offset >= 0 ? own[JUMP] : 0;
     facing += faces, bumpy += faces && own[ROUGHNESS] > fmaxf(ROUGH, 2.5f * rating[NOISE]);
-    strays += stray, rows[slot] = stray;
   }
   sum_over_block(sums);
-  const bool sifted = strays && strays < STRAY_SHARE * points;
-  const int kept = sifted ? points - (int)strays : max(points, 1);
   if (threadIdx.x == 0) {
     off_lines[owner] = exceeds(off, lined, OFF_LINE_SHARE), scatter[owner] = jumps / fmaxf(lined, 1.f);
-    rough[owner] = facing >= LEAST_FACING && exceeds(bumpy, facing, ROUGH_SHARE), left[owner] = kept;
-    for (int slot = 0, place = 0; sifted && slot < points; ++slot)
-      if (!rows[slot]) rows[place++] = first + slot;
+    rough[owner] = facing >= LEAST_FACING && exceeds(bumpy, facing, ROUGH_SHARE);
   }
-  __syncthreads();
-  SHARE_OUT(slot, size)
-    if (!sifted || slot >= kept) rows[slot] = sifted ? rows[slot % kept] : first + slot % kept;
 }
