@@ -109,8 +109,8 @@ class Sampler:
     def _road_objects(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Their points, where each starts, their clearances and their labels."""
         picks, (xyz, starts) = self._pick(count), self._shuffled
-        rows = self._rows[picks]
-        facts = rows, self._labels[rows], self._simulated[rows], self._clearances[picks]
+        drawn = self._rows[picks]
+        facts = drawn, self._labels[drawn], self._simulated[drawn], self._clearances[picks]
         rows, labels, simulated, clearance = (torch.from_numpy(a).to(self.device) for a in facts)
         first, slots = starts[rows, None], torch.arange(_MOST_POINTS, device=self.device)
         sizes = starts[rows + 1, None] - first

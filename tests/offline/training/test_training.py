@@ -187,3 +187,21 @@ def test_a_timed_run_ends_with_its_minutes_however_often_it_is_resumed(tmp_path,
     for _ in range(2):
         loop.optimise(network, loss, 1, tmp_path / "timed", minutes=2)
     assert len(steps) == 12
+
+
+def test_networks_of_separate_runs_are_joined_as_they_are(semantic_kitti, tmp_path):
+    parts = [
+        "--segmenter-from",
+        "lidar",
+        "--denoiser-from",
+        "lidar",
+        "--encoder-from",
+        "lidar-open",
+    ]
+    assert main(["train", "lidar", str(semantic_kitti), str(tmp_path / "joined"), *parts]) == 0
+    joined, default, other = (
+        load_model(name, "cpu") for name in (tmp_path / "joined", "lidar", "lidar-open")
+    )
+    torch.testing.assert_close(joined.segmenter.state_dict(), default.segmenter.state_dict())
+    torch.testing.assert_close(joined.encoder.state_dict(), other.encoder.state_dict())
+    torch.testing.assert_close(joined.point_flow.state_dict(), other.point_flow.state_dict())

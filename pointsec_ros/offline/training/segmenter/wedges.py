@@ -113,6 +113,5 @@ def _rain(seen: Standing, rng: Generator, background: int) -> Standing:
     reach = np.minimum(1, _RAIN_REACH / np.linalg.norm(ends, axis=1).clip(1))
     drops = ends * (reach * rng.uniform(0.1, 1, len(rows)))[:, None]
     rain = drops, drops[:, 2] - floors, np.full(len(rows), background), np.full(len(rows), -1)
-    return Standing(
-        *(np.concatenate(pair, dtype=pair[0].dtype) for pair in zip(seen, rain, strict=True))
-    )
+    pairs = zip(seen, rain, strict=True)
+    return Standing._make(np.concatenate(pair, dtype=pair[0].dtype) for pair in pairs)
