@@ -7,6 +7,7 @@ DESCRIPTIONS = {
     "lines": "shifts that stay on the scan lines",
     "rays": "shifts along the rays",
     "smooth": "shifts that keep the surface smooth",
+    "blind": "smooth shifts that are found without gradients",
     "sparse": "shifts of a few points",
     "spoof": "up to 200 returns spoofed beside each road user",
     "ghost": "up to 200 returns spoofed in free space",

@@ -19,6 +19,7 @@ from pointsec_ros.scene.ground import Ground
 
 _NOTICED = 1e3  # ranks a flagged result behind any other
 _WON = 20.0
+_TRIALS = 4  # of a blind search take as long as a step with gradients
 _FEW = 0.15  # of an object's sample: under the share that is flagged
 
 
@@ -102,6 +103,29 @@ def shift_points(
             )
             optimiser.step()
             shifts.copy_(within(attacker.freedom(shifts, rays), attacker.budget))
+    return victims.moved(worst)
+
+
+@torch.no_grad()
+def search_blindly(
+    perceiver: Perceiver, victims: Victims, attacker: Attacker, search: Search
+) -> Tensor:
+    """As `shift_points`, by trying random shifts of patches. It needs no gradient, so it would
+    do better than the attacks that do if the gradients misled them."""
+    points, owners = victims.xyz[victims.rows], victims.owners
+    rays, patches = functional.normalize(points), patches_of(points, owners)
+    worst, lowest = (
+        torch.zeros_like(points),
+        torch.full_like(victims.labels, torch.inf, dtype=rays.dtype),
+    )
+    for trial in range(_TRIALS * search.steps):
+        ways = functional.normalize(attacker.freedom(torch.randn_like(points)[patches], rays))
+        changed = torch.rand_like(points[:, :1])[patches] < max(0.1, 2 / (trial + 2))
+        shifts = (attacker.budget * ways).where(changed, worst)
+        ground = perceiver.find_ground(xyz := victims.moved(shifts))
+        leads, flagged = _whole_leads(perceiver, victims, xyz, ground, attacker.adaptive)
+        rank = leads + _NOTICED * flagged * attacker.stealthy
+        worst, lowest = shifts.where((rank < lowest)[owners, None], worst), lowest.minimum(rank)
     return victims.moved(worst)
 
 

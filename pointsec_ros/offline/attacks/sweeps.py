@@ -13,7 +13,13 @@ from pointsec_ros.latent.recognition import background_of
 from pointsec_ros.offline.attacks import returns
 from pointsec_ros.offline.attacks.freedoms import along_lines, along_rays
 from pointsec_ros.offline.attacks.kinds import KINDS
-from pointsec_ros.offline.attacks.road import Attacker, Search, Victims, shift_points
+from pointsec_ros.offline.attacks.road import (
+    Attacker,
+    Search,
+    Victims,
+    search_blindly,
+    shift_points,
+)
 from pointsec_ros.offline.attacks.target import ROAD_BUDGET
 from pointsec_ros.pipeline import Perceiver
 from pointsec_ros.scene.objects import members_of
@@ -82,6 +88,8 @@ def attack(
         return victims.moved(budget * directions)
     if kind == "remove":
         return returns.remove_sector(victims)
+    if kind == "blind":
+        return search_blindly(perceiver, victims, shifting["smooth"], search)
     if kind == "spoof":
         grown, false = returns.spoof_beside(victims, budget)
         return shift_points(perceiver, grown, shifting["rays"], search, false)

@@ -87,7 +87,7 @@ def test_the_tables_hold_every_attack(perceiver, sweeps, victims):
     assert len(attacks.rows) == len(KINDS)  # less the ghost, and with the worst of the shifts
     shares = [[float(cell.split()[0]) for cell in list(row.values())[1:]] for row in attacks.rows]
     assert all(0 <= defended <= noticed <= 100 for _, defended, noticed in shares)
-    assert (np.array(shares[-1]) <= np.min(shares[:7], 0)).all()
+    assert (np.array(shares[-1]) <= np.min(shares[:8], 0)).all()
     assert sum(row["road users"] for row in classes.rows) <= len(victims.labels)
     assert [row["budget (cm)"] for row in curve.rows] == [2, 5, 10, 20, 30]
     assert ghosts.rows[0]["ghosts"] == 1

@@ -23,7 +23,7 @@ from pointsec_ros.offline.evaluation.robustness.geometry import geometry_table
 from pointsec_ros.offline.evaluation.tables import Cell, Table
 from pointsec_ros.pipeline import Perceiver
 
-_SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "smooth", "sparse")
+_SHIFTS = ("jitter", "shift", "adaptive", "lines", "rays", "smooth", "blind", "sparse")
 _ON_USERS = (*_SHIFTS, "spoof", "remove", "rain")
 _AIMED = (
     "adaptive",
