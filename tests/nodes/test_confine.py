@@ -46,7 +46,7 @@ def test_cyclone_stays_on_the_host(stack, hosts, command):
         )
         stack.enter_context(process)
         stack.callback(process.kill)
-        assert "new (self)" in process.stdout.readline()
+        assert any("new (self)" in line for line in process.stdout)  # it may name a peer first
         return process
 
     def hears(process):
